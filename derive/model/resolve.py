@@ -211,14 +211,14 @@ def _turned_round(left: Term, value: Term, random: set[Sym], statement: Statemen
 
 def _squares(statements: Sequence[Statement], spreads: Sequence[Term]) -> set[Sym]:
     """Names whose square is the quantity meant: on a left side, or in a spread and never on their own."""
-    subjects = [(s.terms[0], base_of(_subject(s))) for s in statements if s.kind != "assumption"]
+    subjects = [(s.terms[0], base_of(_subject(s))) for s in statements if s.kind in ("draw", "definition")]
     declared = {name for left, name in subjects if _squared(left)}
     squared = {base_of(entry) for term in spreads for part in term.walk() if (entry := _squared(part))}
     bare = {name for left, name in subjects if not _squared(left)}
     for statement in statements:
-        for term in statement.terms[1:] if statement.kind != "assumption" else ():
+        for term in statement.terms[1:] if statement.kind in ("draw", "definition") else ():
             bare |= rewrite(term, lambda part: ONE if _squared(part) else None).free
-    assumed = (term for s in statements if s.kind == "assumption" for term in s.terms)
+    assumed = (term for s in statements if s.kind in ("assumption", "integer") for term in s.terms)
     bare |= {
         symbol for term in assumed for symbol in rewrite(term, lambda p: ONE if _squared(p) else None).free
     }

@@ -33,9 +33,9 @@ class Span:
 
 @dataclass(frozen=True)
 class Statement:
-    """`left ~ right`, `left = right`, the conditions of an assumption, or names of abstract functions."""
+    """`left ~ right`, `left = right`, the conditions of an assumption, or names: of integers or functions."""
 
-    kind: Literal["draw", "definition", "assumption", "abstract"]
+    kind: Literal["draw", "definition", "assumption", "integer", "abstract"]
     terms: tuple[Term, ...]
     span: Span | None
     text: str
@@ -62,6 +62,11 @@ class _ToTerms(Transformer[Token, Any]):
 
     def assumption(self, *comparisons: Any) -> Any:
         return "assumption", tuple(_flat(comparisons)), None
+
+    def integer(self, *names: Term) -> Any:
+        if not all(isinstance(name, Sym | Indexed) for name in names):
+            raise InputError("only names can be assumed integer, as in `assume N, m[i] integer`")
+        return "integer", names, None
 
     def abstract(self, *names: Token) -> Any:
         return "abstract", tuple(Sym(spelled(name)) for name in names), None
