@@ -62,6 +62,14 @@ def _quotient(term: Term, variables: dict[Any, Any], one: Any) -> tuple[Any, Any
     return top, bottom
 
 
+def _order(polynomial: Any) -> tuple[int, list[Any]]:
+    """Shorter factors first; then, term by term, those with a coefficient, and those in earlier symbols."""
+    return len(polynomial), [
+        (c < 0, abs(c) == 1 and any(powers), abs(c), [item for item in enumerate(powers) if item[1]])
+        for powers, c in polynomial.terms()
+    ]
+
+
 @remembered
 def factored(term: Term) -> Term:
     """Symbols keep their order of first appearance. A term too large to treat is returned as it is."""
@@ -79,7 +87,7 @@ def factored(term: Term) -> Term:
     for polynomial, direction in ((top, 1), (bottom, -1)):
         content, pieces = polynomial.factor()
         coefficient *= Fraction(int(content)) ** direction
-        for piece, multiplicity in sorted(pieces, key=lambda item: (len(item[0]), str(item[0]))):
+        for piece, multiplicity in sorted(pieces, key=lambda item: _order(item[0])):
             parts = [
                 Product(
                     int(c),

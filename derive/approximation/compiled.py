@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from flint import ctx, fmpq_mat
+from flint import fmpq_mat
 from scipy import special
 
 from derive.approximation.shortcuts import log_shortcut, shortcut
@@ -12,6 +12,7 @@ from derive.approximation.variates import has_masses, log_mass
 from derive.errors import InputError
 from derive.kernel import Context, Derivation
 from derive.kernel.balls import NoValue
+from derive.kernel.threads import working_precision
 from derive.model import Model
 from derive.numeric.arrays import Arrays, BatchCompiler, Function
 from derive.numeric.values import Values
@@ -121,7 +122,7 @@ class Compiled(BatchCompiler):
         ):
             return None
         try:
-            with ctx.workprec(_BITS):
+            with working_precision(_BITS):
                 value = np.float64(float(self._values.evaluator(self._model.context)(term)))
         except (NoValue, OverflowError):
             return None

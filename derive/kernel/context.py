@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from derive.kernel.field import Field, FieldFull, TooLarge, Undecided
 from derive.kernel.normal import Normaliser, is_integer
+from derive.kernel.threads import TURN
 from derive.terms import (
     ONE,
     ZERO,
@@ -164,9 +165,11 @@ class Context:
         # The first retry starts afresh at the same size, since most atoms belong to earlier steps.
         for capacity in _CAPACITIES:
             try:
-                return task(self._normaliser(capacity))
+                with TURN:
+                    return task(self._normaliser(capacity))
             except FieldFull:
-                self._normalisers.clear()
+                with TURN:
+                    self._normalisers.clear()
         raise TooLarge(f"a step involves more than {_CAPACITIES[-1]} distinct quantities")
 
     def _normaliser(self, capacity: int) -> Normaliser:

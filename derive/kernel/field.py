@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -16,7 +16,8 @@ NEGATIVE, NIL, POSITIVE = 1, 2, 4
 NON_NEGATIVE, NON_POSITIVE, NON_ZERO, ANY = 6, 3, 5, 7
 
 MAX_PRODUCT_TERMS, _MAX_TERMS, _MAX_DEGREE, _MAX_SHARED, _SMALL = 1_000_000, 2000, 300, 100, 20
-_POWER = re.compile(r"a(\d+)\^?(\d*)")
+_MAX_RECENT = 256
+_NOUGHT = fmpq()
 
 
 class Undecided(Exception):
@@ -63,6 +64,23 @@ def _without_common_factor(num: fmpq_mpoly, den: fmpq_mpoly) -> tuple[fmpq_mpoly
     if den.is_one() or (common := _gcd(num, den)).is_one():
         return num, den
     return num / common, den / common
+
+
+class Key:
+    """A polynomial as the key of a dictionary. Its text would do, but python-flint never frees that."""
+
+    __slots__ = ("_hash", "_polynomial")
+
+    def __init__(self, polynomial: fmpq_mpoly) -> None:
+        self._polynomial = polynomial
+        degrees = () if polynomial.is_constant() else polynomial.degrees()
+        self._hash = hash((degrees, sum(polynomial.coeffs(), _NOUGHT).p))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Key) and self._polynomial == other._polynomial
 
 
 class Ratio:
@@ -125,8 +143,8 @@ class Ratio:
         return self.num.leading_coefficient() if self.num.is_constant() and self.den.is_one() else None
 
     @property
-    def key(self) -> tuple[str, str]:
-        return str(self.num), str(self.den)
+    def key(self) -> tuple[Key, Key]:
+        return Key(self.num), Key(self.den)
 
 
 @dataclass(eq=False, slots=True)
@@ -153,8 +171,10 @@ class Field:
         self._polynomials = fmpq_mpoly_ctx.get(("a", capacity), "deglex")
         self._unit = self._polynomials.constant(1)
         self._by_key: dict[Hashable, Atom] = {}
-        self._terms: dict[str, list[tuple[fmpq, Monomial]]] = {}
-        self._factors: dict[str, list[tuple[fmpq_mpoly, int]]] = {}
+        self._terms: dict[Key, list[tuple[fmpq, Monomial]]] = {}
+        # Most polynomials are asked about again at once. Each is held here, so that its id stays its own.
+        self._recent: dict[int, tuple[fmpq_mpoly, list[tuple[fmpq, Monomial]]]] = {}
+        self._factors: dict[Key, list[tuple[fmpq_mpoly, int]]] = {}
         self.zero, self.one = self.number(0), self.number(1)
 
     def number(self, value: fmpq | int) -> Ratio:
@@ -180,17 +200,25 @@ class Field:
         return self._by_key.get((kind, key)) or self.atom(kind, key, argument, self.free(argument), sign)
 
     def terms(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
-        key = str(polynomial)
-        if key not in self._terms:
-            if len(polynomial) > 10 * _MAX_TERMS:
-                raise TooLarge(f"an expression expands to more than {10 * _MAX_TERMS} terms")
-            # The printed form lists only the atoms present; FLINT's own exponent vectors list all of them.
-            texts = key.replace(" - ", " + ").split(" + ")
-            self._terms[key] = [
-                (coefficient, {self.atoms[int(k)]: int(power or 1) for k, power in _POWER.findall(text)})
-                for coefficient, text in zip(polynomial.coeffs(), texts, strict=False)
-            ]
-        return self._terms[key]
+        if id(polynomial) not in self._recent:
+            key = Key(polynomial)
+            if (terms := self._terms.get(key)) is None:
+                terms = self._terms[key] = self._read_terms(polynomial)
+            if len(self._recent) == _MAX_RECENT:
+                self._recent.clear()
+            self._recent[id(polynomial)] = polynomial, terms
+        return self._recent[id(polynomial)][1]
+
+    def _read_terms(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
+        if len(polynomial) > 10 * _MAX_TERMS:
+            raise TooLarge(f"an expression expands to more than {10 * _MAX_TERMS} terms")
+        present = list(compress(self.atoms, polynomial.degrees()))
+        # One at a time, since each list of powers is as long as the field's capacity.
+        powers = map(polynomial.monomial, range(len(polynomial)))
+        return [
+            (coefficient, {atom: int(power[atom.position]) for atom in present if power[atom.position]})
+            for coefficient, power in zip(polynomial.coeffs(), powers, strict=True)
+        ]
 
     def term(self, coefficient: fmpq | int, monomial: Monomial) -> Ratio:
         result = self._polynomials.constant(coefficient)
@@ -213,7 +241,7 @@ class Field:
 
     def factors(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq_mpoly, int]]:
         """The monic irreducible factors. Their product times the leading coefficient is the polynomial."""
-        key = str(polynomial)
+        key = Key(polynomial)
         if key not in self._factors:
             content = polynomial.term_content()
             found = [(atom.ratio.num, power) for atom, power in self.terms(content)[0][1].items()]

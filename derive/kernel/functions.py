@@ -15,6 +15,7 @@ from derive.kernel.field import (
     POSITIVE,
     Atom,
     Field,
+    Key,
     Monomial,
     Ratio,
     Undecided,
@@ -40,7 +41,7 @@ class Functions:
         self.pi = field.atom("constant", "pi", None, frozenset(), POSITIVE).ratio
         # Set by the matrix rules, which move a sum inside a quadratic form.
         self.sum_words: Callable[[Monomial, fmpq_mpoly, Sym, Ratio], Ratio | None] | None = None
-        self._exponentials: dict[tuple[str, str], Ratio] = {}
+        self._exponentials: dict[tuple[Key, Key], Ratio] = {}
         # Arguments of Γ that are positive under these facts, with its value there.
         self._anchors: list[tuple[Ratio, Value]] = list(weaker._anchors) if weaker else []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat
 
 from derive.kernel.balls import Evaluator, NoValue, Point
 from derive.kernel.context import Context
@@ -13,6 +13,7 @@ from derive.kernel.normal import Normaliser
 from derive.kernel.proof import SEAL, Derivation, Sealed
 from derive.kernel.rules import parents
 from derive.kernel.sampler import Sampler
+from derive.kernel.threads import working_precision
 from derive.terms import (
     INFINITY,
     ONE,
@@ -88,7 +89,7 @@ def leaves_family(context: Context, priors: Mapping[Sym, Decomposition], terms: 
     laws = [context.draws[variable].density.law for variable in priors]
     fixed_support = all(bound.free <= {law.variable} for law in laws for bound in law.support)
     sampler = Sampler(context, [likelihood])
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         for point in sampler.points(_POINTS):
             try:
                 found = _spread(sampler, point, list(priors), likelihood, len(statistics) + 2)

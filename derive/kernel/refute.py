@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from flint import ctx
-
 from derive.kernel.balls import Evaluator, NoValue, Point, Real
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
@@ -13,6 +11,7 @@ from derive.kernel.judge import Link, establish
 from derive.kernel.proof import Ground, grounded
 from derive.kernel.sampler import Sampler
 from derive.kernel.tables import differ
+from derive.kernel.threads import working_precision
 from derive.terms import Sym, Term, unrolled
 
 _POINTS, _PRECISION = 60, 128
@@ -63,7 +62,7 @@ def counterexample(
     if link != "eq" and (left.shape or right.shape):
         return None
     sampler = Sampler(context, (left, right))
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         for attempt, point in enumerate(sampler.points(_POINTS)):
             try:
                 a, b = first = Evaluator(point)(left), Evaluator(point)(right)

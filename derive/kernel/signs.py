@@ -14,6 +14,7 @@ from derive.kernel.field import (
     POSITIVE,
     Atom,
     Field,
+    Key,
     Monomial,
     Ratio,
 )
@@ -60,8 +61,8 @@ class Signs:
         self.field = field
         self._facts: list[_Fact] = list(weaker._facts) if weaker else []
         self._atoms: dict[Atom, int] = dict(weaker._atoms) if weaker else {}
-        self._known: dict[str, int] = dict(weaker._known) if weaker else {}
-        self._searched: set[str] = set()
+        self._known: dict[Key, int] = dict(weaker._known) if weaker else {}
+        self._searched: set[Key] = set()
         self._examined: set[Atom] = set()
         self._budget = 0
 
@@ -99,7 +100,7 @@ class Signs:
         if atom := self.field.lone(polynomial):
             self._atoms[atom] = self._atoms.get(atom, atom.sign) & times(sign, sign_of(lead))
             return
-        key = str(polynomial / lead)
+        key = Key(polynomial / lead)
         self._known[key] = self._known.get(key, ANY) & times(sign, sign_of(lead))
         if not self._termwise(polynomial) & NEGATIVE or not self._termwise(polynomial) & POSITIVE:
             return
@@ -125,10 +126,11 @@ class Signs:
         if polynomial.is_constant():
             return NIL if polynomial.is_zero() else sign_of(polynomial.leading_coefficient())
         sign = self._termwise(polynomial)
-        if definite(sign) or not self._known:
+        # What is known of a single atom is already in its own sign.
+        if definite(sign) or not self._known or self.field.lone(polynomial):
             return sign
         lead = polynomial.leading_coefficient()
-        return sign & times(self._known.get(str(polynomial / lead), ANY), sign_of(lead))
+        return sign & times(self._known.get(Key(polynomial / lead), ANY), sign_of(lead))
 
     def _polynomial(self, polynomial: fmpq_mpoly) -> int:
         sign = self._evident(polynomial)
@@ -138,7 +140,7 @@ class Signs:
             return sign
         lead = polynomial.leading_coefficient()
         monic = polynomial / lead
-        key = str(monic)
+        key = Key(monic)
         if key not in self._searched:
             self._searched.add(key)
             self._known[key] = self._known.get(key, ANY) & self._search(monic)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from flint import arb, arb_mat, ctx, fmpq_mat
+from flint import arb, arb_mat, fmpq_mat
 
 from derive.errors import InputError
 from derive.kernel.balls import NoValue
+from derive.kernel.threads import working_precision
 
 _Result = TypeVar("_Result")
 _PRECISIONS = (192, 768, 3072, 12288)
@@ -15,7 +16,7 @@ _WANTED_BITS = 60
 
 def precisely(task: Callable[[], _Result]) -> _Result:
     for bits in _PRECISIONS:
-        with ctx.workprec(bits):
+        with working_precision(bits):
             try:
                 return task()
             except NoValue:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from derive.errors import InputError
 from derive.kernel import Context
 from derive.kernel.balls import NoValue
+from derive.kernel.threads import working_precision
 from derive.moves.chain import Section
 from derive.moves.document import Document
 from derive.numeric.values import Values
@@ -288,7 +289,7 @@ def illustrated(publication: object, sections: Sequence[Section], kinds: Sequenc
     for kind, (plot, needs) in _PLOTS.items():
         if kind in kinds or "all" in kinds:
             try:
-                with ctx.workprec(_BITS):
+                with working_precision(_BITS):
                     pictures[kind] = plot(document, sections[place].fields["example"].values)
             except (Shapeless, NoValue, OverflowError):
                 if kind in kinds:

@@ -7,11 +7,12 @@ from graphlib import TopologicalSorter
 from random import Random
 from typing import Any
 
-from flint import ctx, fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from derive.errors import InputError
 from derive.kernel.balls import NoValue
 from derive.kernel.sampler import Sampler
+from derive.kernel.threads import working_precision
 from derive.model import Model
 from derive.numeric.ranges import check_ranges
 from derive.numeric.values import Values, read_values, size_of
@@ -99,7 +100,7 @@ def drawn_values(model: Model, given: Mapping[str, Any], random: Random) -> Valu
     """The values that were given, and others for every name without one."""
     check_ranges(model.context, read_values(model, given))
     for _ in range(_TRIES):
-        with suppress(NoValue, InputError), ctx.workprec(_BITS):
+        with suppress(NoValue, InputError), working_precision(_BITS):
             values = read_values(model, _Drawer(model, given, random).values())
             check_ranges(model.context, values)
             return values

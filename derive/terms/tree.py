@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,9 +21,9 @@ class _Entry(ref["Term"]):
     key: tuple[Any, ...]
 
 
-def _forget(entry: _Entry, nodes: dict[tuple[Any, ...], _Entry] = _NODES) -> None:
-    if nodes.get(entry.key) is entry:
-        del nodes[entry.key]
+def _forget(entry: _Entry, nodes: Any = _NODES, remove: Any = _remove_dead_weakref) -> None:
+    """In one step, as WeakValueDictionary does it, so that another thread's new node is never removed."""
+    remove(nodes, entry.key)
 
 
 class _Interned(type):
@@ -76,7 +77,9 @@ class Term(metaclass=_Interned):
         state["shape"] = built._shape()
         entry = _Entry(built, _forget)
         entry.key = key
-        return _NODES.setdefault(key, entry)() or built
+        while (found := _NODES.setdefault(key, entry)()) is None:
+            _forget(entry)
+        return found
 
     def _free(self, below: frozenset[Sym]) -> frozenset[Sym]:
         return below

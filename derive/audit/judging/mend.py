@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from flint import ctx
-
 from derive.audit.judging.attempts import Attempt
 from derive.audit.reading.opaque import CONSTANT, has_calculus
 from derive.kernel import Counterexample, Link, Undecided
 from derive.kernel.balls import Evaluator, NoValue
 from derive.kernel.tables import differ
+from derive.kernel.threads import working_precision
 from derive.terms import (
     ONE,
     TWO,
@@ -193,7 +192,7 @@ def mend(attempt: Attempt, example: Counterexample, undefined: frozenset[Sym]) -
     # Each guess is prepared and evaluated in full, so a long line is allowed fewer.
     cost = attempt.right.nodes * (4 if any(symbol.shape for symbol in attempt.right.free) else 1)
     allowed = _MAX_SLOW_EDITS if slow else min(_MAX_EDITS, max(_MAX_SLOW_EDITS, _BUDGET // cost))
-    with ctx.workprec(_PRECISION):
+    with working_precision(_PRECISION):
         edits = islice(
             ((what, line) for what, lines in guesses for line in lines),
             allowed,

@@ -1,0 +1,71 @@
+"""A process that runs all day: its memory and its threads."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import pytest
+from flint import ctx
+
+import derive
+from derive.terms import Add, Num, Sym
+
+MANY = """
+import resource, sys, derive
+MODELS = [
+    "x[i] ~ Poisson({k} * t); t ~ Gamma(a_{k}, b)",
+    "x[i] ~ Binomial(m, t); t ~ Beta(a_{k}, {k})",
+    "x[i] ~ Normal(t, s^2); t ~ Normal({k}, s^2 / c_{k}); s^2 ~ InverseGamma(a, b)",
+    "x[i] ~ Uniform(0, t); t ~ Pareto(scale=m_{k}, shape={k})",
+]
+def megabytes(rounds):
+    for k in rounds:
+        for model in MODELS:
+            derive.posterior(model.format(k=k)).latex()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+before = megabytes(range(2, 8))
+print(megabytes(range(8, 18)) - before)
+"""
+
+
+def test_forty_derivations_leave_little_behind():
+    done = subprocess.run([sys.executable, "-c", MANY], capture_output=True, text=True, check=True)
+    assert float(done.stdout) < 6
+
+
+@pytest.fixture
+def threads():
+    """A pool whose threads interrupt each other as often as they can."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as pool:
+        yield pool
+    sys.setswitchinterval(interval)
+
+
+def test_threads_give_the_same_pages_and_leave_the_precision_alone(threads):
+    values = {"x": [1, 2, 4], "a": 2, "b": 3}
+    calls = [
+        ("x[i] ~ Poisson(t); t ~ Gamma(a, b)", {"values": values, "predict": 2}),
+        ("x[i] ~ Geometric(t); t ~ Beta(a, b)", {"values": values}),
+        ("x[i] ~ Exponential(t); t ~ Gamma(a, b)", {"claim": "t ~ Gamma(a + n, b + n)"}),
+        ("x[i] ~ Normal(t, 1); t ~ Normal(a, b^2)", {"values": values}),
+    ]
+
+    def page(call):
+        return derive.posterior(call[0], **call[1]).styled(pictures="values" in call[1]).html()
+
+    precision = ctx.prec
+    assert list(threads.map(page, calls * 2)) == list(map(page, calls)) * 2
+    assert ctx.prec == precision
+
+
+def test_equal_terms_are_one_object_in_every_thread(threads):
+    def twins(_):
+        def built(k):
+            return Add((Sym("threaded"), Num(Fraction(k % 3, 977))))
+
+        return all(built(k) is built(k) for k in range(3000))
+
+    assert all(threads.map(twins, range(4)))
