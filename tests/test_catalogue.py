@@ -1,5 +1,7 @@
 """The kernel trusts each record, so each parameterisation is held against SciPy."""
 
+from contextlib import suppress
+
 import numpy as np
 import oracle
 import pytest
@@ -50,7 +52,7 @@ SPREAD, MATRIX = np.array([[3.0, 1], [1, 2]]), np.array([[2, 0.5], [0.5, 1]])
 SHAPED = {
     ("Categorical", "p"): ((P,), 2, s.rv_discrete(values=([1, 2, 3], P)), None, None),
     ("Multinomial", "n p"): ((5, P), COUNTS, law := s.multinomial(5, P), law.mean(), np.diag(law.cov())),
-    ("DirichletMultinomial", "n alpha"): ((5, P), COUNTS, law := s.dirichlet_multinomial(P, 5), law.mean(), None),
+    ("DirichletMultinomial", "n alpha"): ((5, P), COUNTS, law := s.dirichlet_multinomial(P, 5), law.mean(), law.var()),
     ("Dirichlet", "alpha"): (([2, 0.5, 3],), P, law := s.dirichlet([2, 0.5, 3]), law.mean(), law.var()),
     ("MultivariateNormal", "mean cov"): ((CENTRE, SPREAD), AT, s.multivariate_normal(CENTRE, SPREAD), CENTRE, SPREAD),
     ("MultivariateNormal", "mean precision"): ((CENTRE, [[0.4, -0.2], [-0.2, 0.6]]), AT, s.multivariate_normal(CENTRE, SPREAD), CENTRE, SPREAD),
@@ -87,6 +89,39 @@ def test_record(family, form):
     if survival := law.summary("survival"):
         beyond = oracle.evaluate(survival.formula, point | {law.variable: oracle.mp.mpf(3)})
         assert float(beyond) == pytest.approx(frozen.sf(3))
+
+
+@pytest.mark.parametrize(("family", "form"), [pair for pair in FORMS if not pair[0].discrete])
+def test_no_density_exceeds_its_ceiling(family, form):
+    law, random, mp = family.law(form), np.random.default_rng(0), oracle.mp
+    tried = 0
+    for _ in range(150):
+        point = {name: mp.mpf(10 ** random.uniform(-3, 2)) for name in law.parameters}
+        point |= {name: -point[name] for name in point if name.name == "#power" and random.random() < 0.5}
+        if not all(oracle.evaluate(condition, point) for condition in law.conditions):
+            continue
+        places = [*point.values(), mp.mpf(random.random()), mp.mpf(10 ** random.uniform(-3, 3))]
+        for centre in filter(None, map(law.summary, ("mean", "mode"))):
+            with suppress(oracle.TooBig):
+                if all(oracle.evaluate(condition, point) for condition in centre.conditions):
+                    places.append(oracle.evaluate(centre.formula, point))
+        for x in filter(None, places):
+            at = point | {law.variable: x}
+            with suppress(oracle.TooBig):
+                if all(oracle.evaluate(bound, at) for bound in law.support):
+                    ceiling = oracle.evaluate(law.summary("ceiling").formula, at)
+                    assert oracle.evaluate(law.formula, at) <= ceiling * (1 + 1e-12)
+                    tried += 1
+    assert tried > 50
+
+
+@pytest.mark.parametrize("counts", [(0, 0, 0), (1, 1, 1), (1, 0, 1), (2, 1, 1)])
+def test_the_smallest_urns_have_moments(counts):
+    family = FAMILIES["Hypergeometric"]
+    law = family.law(family.forms[0])
+    point = oracle.floats(dict(zip(law.parameters, counts, strict=True)))
+    found = [float(oracle.evaluate(law.summary(kind).formula, point)) for kind in ("mean", "variance")]
+    assert found == {(1, 1, 1): [1, 0], (2, 1, 1): [0.5, 0.25]}.get(counts, [0, 0])
 
 
 @pytest.mark.parametrize(("family", "form"), [pair for pair in ALL if pair not in FORMS])

@@ -33,13 +33,17 @@ DISCRETE = (
     Family("BetaNegativeBinomial", "x >= 0", (
         Form("r alpha beta", "r alpha beta", "r > 0, alpha > 0, beta > 0",
              "binomial(x + r - 1, x) * (beta(alpha + r, beta + x) / beta(alpha, beta))",
-             mean="r * beta / (alpha - 1), alpha > 1"),
+             mean="r * beta / (alpha - 1), alpha > 1",
+             variance="r * beta * (r + alpha - 1) * (beta + alpha - 1) / ((alpha - 1)^2 * (alpha - 2))"
+             ", alpha > 2"),
     ), discrete=True, note=_FAILURES.format("r-th")),
     Family("Hypergeometric", "x >= 0, x <= draws, x <= successes, draws - x <= population - successes", (
         Form("population successes draws", "N K n", "0 <= successes <= population, 0 <= draws <= population",
              "binomial(successes, x) * binomial(population - successes, draws - x)"
              " / binomial(population, draws)",
-             mean="draws * successes / population, population > 0"),
+             mean="draws * successes / max(population, 1)",
+             variance="draws * successes * (population - successes) * (population - draws)"
+             " / (max(population, 1)^2 * max(population - 1, 1))"),
     ), discrete=True, integers="population successes draws", keywords_only=True),
 )
 # fmt: on

@@ -17,7 +17,9 @@ MULTIVARIATE = (
         Form("n alpha", "n alpha", "n >= 0, alpha[k] > 0",
              "n! * gamma(sum(alpha[k])) / gamma(sum(alpha[k] + x[k]))"
              " * prod(gamma(alpha[k] + x[k]) / (gamma(alpha[k]) * x[k]!))",
-             mean="n * alpha[k] / sum(alpha[j])"),
+             mean="n * alpha[k] / sum(alpha[j])",
+             variance="n * alpha[k] * (sum(alpha[j]) - alpha[k]) * (n + sum(alpha[j]))"
+             " / (sum(alpha[j])^2 * (sum(alpha[j]) + 1))"),
     ), discrete=True, integers="n", ranks={"x": "list", "alpha": "list"}),
     Family("Dirichlet", "x[k] > 0, equal(sum(x[k]), 1)", (
         Form("alpha", "alpha", "alpha[k] > 0",

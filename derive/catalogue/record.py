@@ -12,7 +12,10 @@ VARIABLE, ENTRIES = Sym("#x"), (Sym("#ij"), Sym("#ii"), Sym("#jj"))
 
 @dataclass(frozen=True)
 class Form:
-    """One parameterisation. A summary is "formula" or "formula, condition, ..."."""
+    """One parameterisation. A summary is "formula" or "formula, condition, ...".
+
+    A moment is finite exactly where its conditions hold.
+    """
 
     keywords: str
     # The usual symbols, which name updated parameters when the user's own cannot.
@@ -24,6 +27,8 @@ class Form:
     mode: str = ""
     # The probability of exceeding x, where it is elementary.
     survival: str = ""
+    # No density on the support exceeds this, whatever the legal parameters.
+    ceiling: str = ""
     # The means of log x, log(1 − x) and 1/x. For a matrix, of log|x| and of the inverse.
     mean_log: str = ""
     mean_log_rest: str = ""
@@ -41,6 +46,8 @@ class Family:
     support: str
     forms: tuple[Form, ...]
     discrete: bool = False
+    # The variable is an angle, so the two ends of its support are one point.
+    circular: bool = False
     integers: str = ""
     keywords_only: bool = False
     note: str = ""
