@@ -172,7 +172,7 @@ class Evaluated:
             law = over.frozen
             low, high = law.support()
             grid = grid_of(lambda x: log_density(law, x), Axis(low, high, over.density.law.discrete))
-            points, weights = (array[grid.weights > 1e-30] for array in (grid.points[0], grid.weights))
+            points, weights = grid.nodes[0], np.exp(grid.nodes[1])
             numbers = numbers | {over.variable: points}
             logarithm = lambda x: logsumexp(compiled(numbers | {variable: x[..., None]}), -1, weights)  # noqa: E731
         hints = [float(x) for x in self.numbers.values() if not np.ndim(x)]

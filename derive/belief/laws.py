@@ -8,7 +8,7 @@ from scipy import special, stats
 from scipy.optimize import elementwise
 
 from derive.errors import InputError
-from derive.numeric.quadrature import Axis, Grid, integrate
+from derive.numeric.quadrature import Axis, Line, line
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _NEWTON_STEPS, _MODE_POINTS, _MODE_ZOOMS = 6, 33, 9
@@ -18,8 +18,8 @@ def log_density(law: Any, x: Any) -> Any:
     return law.logpmf(x) if hasattr(law, "logpmf") else law.logpdf(x)
 
 
-def grid_of(logarithm: Callable[[Any], Any], axis: Axis, hints: Sequence[float] = ()) -> Grid:
-    if (grid := integrate(logarithm, [axis], hints)) is None:
+def grid_of(logarithm: Callable[[Any], Any], axis: Axis, hints: Sequence[float] = ()) -> Line:
+    if (grid := line(logarithm, axis, hints)) is None:
         raise InputError("the density could not be integrated for these numbers; it may be improper")
     return grid
 
@@ -27,9 +27,10 @@ def grid_of(logarithm: Callable[[Any], Any], axis: Axis, hints: Sequence[float] 
 def tabulated(logarithm: Callable[[Any], Any], axis: Axis, hints: Sequence[float] = ()) -> Any:
     """The distribution of one number whose log density is known up to a constant."""
     grid = grid_of(logarithm, axis, hints)
-    kept = np.flatnonzero(grid.weights > 1e-100)
-    points = np.unique(grid.points[0][kept[0] : kept[-1] + 1])
-    moments = [np.nan if moment is None else moment for moment in grid.moments(grid.points[0])]
+    points = np.unique([*grid.nodes[0], *filter(np.isfinite, (axis.lower, axis.upper))])
+    if axis.discrete:
+        points = np.arange(points[0], min(points[-1], points[0] + 2**21) + 1)
+    moments = [np.nan if moment is None else moment for moment in grid.moments(lambda x: x)]
 
     def log(x: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -39,7 +40,7 @@ def tabulated(logarithm: Callable[[Any], Any], axis: Axis, hints: Sequence[float
             )
 
     if axis.discrete:
-        masses = grid.weights[kept[0] : kept[-1] + 1]
+        masses = np.exp(log(points))
         below = np.concatenate([[0], np.cumsum(masses)])
 
         class Counted(stats.rv_discrete):  # type: ignore[misc]

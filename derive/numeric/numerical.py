@@ -17,7 +17,7 @@ from derive.moves.formula import not_normalised
 from derive.moves.match import narrowed
 from derive.numeric.arrays import Compiler
 from derive.numeric.precision import precisely, sharp
-from derive.numeric.quadrature import Axis, Grid, integrate
+from derive.numeric.quadrature import Axis, Function, Integral, integrate
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import (
@@ -72,7 +72,7 @@ class Quadrature:
         self._hints += found[:: 1 + len(found) // 10].tolist()
         return value
 
-    def grid(self, integrand: Term, densities: Sequence[Density]) -> Grid | None:
+    def grid(self, integrand: Term, densities: Sequence[Density]) -> Integral | None:
         """Over the supports of the densities, narrowed by the integrand's indicators."""
         axes = []
         for density in densities:
@@ -96,9 +96,9 @@ class Quadrature:
             lambda *points: logarithm(dict(zip(self._variables, points, strict=True))), axes, hints, cost
         )
 
-    def on(self, grid: Grid, term: Term) -> Any:
-        with np.errstate(all="ignore"):
-            return self.compiler.value(term)(dict(zip(self._variables, grid.points, strict=True)))
+    def on(self, grid: Integral, term: Term) -> Function:
+        value = self.compiler.value(term)
+        return lambda *points: value(dict(zip(self._variables, points, strict=True)))
 
 
 def mass(evaluator: Evaluator, term: Mass) -> Real:

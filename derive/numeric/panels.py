@@ -1,0 +1,147 @@
+"""An integral or sum over a bounded range, by halving panels until the function is a polynomial on each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+# For an array of points, log|f| and the sign of f. NaN means that f has no value in floating point.
+Signed = Callable[[Any], tuple[Any, Any]]
+NODES = 17
+# Chebyshev's nodes include both ends of a panel, so a peak or a jump cannot hide between two panels.
+_PLACES = -np.cos(np.linspace(0, np.pi, NODES))
+# A panel of fewer whole numbers, or floats, than this cannot keep its rounded nodes apart.
+_FEWEST = 256
+_SETTLED, _DEEP = 1e-11, 40.0
+
+
+@dataclass(frozen=True)
+class Panels:
+    """A row for each panel, in order. On the integers a panel holds start ≤ x < stop."""
+
+    starts: Any
+    stops: Any
+    points: Any
+    logs: Any
+    signs: Any
+    # The rule of each panel, and the two that give its highest coefficients, which measure its error.
+    rules: Any
+
+    @cached_property
+    def heights(self) -> Any:
+        return np.where(np.isfinite(self.logs), self.logs, -np.inf)
+
+    @cached_property
+    def top(self) -> float:
+        """The unit of the figures below is e^top."""
+        return float(np.max(self.heights + np.log(self.stops - self.starts)[:, None], initial=-1e300))
+
+    @cached_property
+    def _terms(self) -> Any:
+        widths = np.log(self.stops - self.starts)[:, None]
+        return self.rules * (self.signs * np.exp(self.heights + widths - self.top))[:, None]
+
+    @property
+    def masses(self) -> Any:
+        """Of each node."""
+        return self._terms[:, 0]
+
+    @cached_property
+    def errors(self) -> Any:
+        return abs(self._terms[:, 1:].sum(axis=-1)).sum(axis=-1)
+
+    def rough(self) -> Any:
+        """The panels whose error matters, and those where a peak that matters may rise between the nodes."""
+        sizes = abs(self.masses).sum(axis=-1)
+        rounding = 1e-15 * np.max(abs(self.logs), axis=-1, where=self.masses != 0, initial=0)
+        rough = self.errors > _SETTLED * sizes.sum() + rounding * sizes
+        points, first = np.unique(self.points, return_index=True)
+        logs, signs = self.heights.ravel()[first], self.signs.ravel()[first]
+        falls = np.array([logs[1:-1] - logs[:-2], logs[1:-1] - logs[2:]])
+        gaps = np.array([np.diff(points)[:-1], np.diff(points)[1:]])
+        # A concave logarithm stays below the lines through its neighbouring nodes.
+        rise = np.max(np.where(np.isfinite(falls), falls, 0) / gaps * gaps[::-1], axis=0)
+        matters = logs[1:-1] + rise + np.log(gaps.sum(axis=0)) > self.top - _DEEP
+        peaks = (falls.min(axis=0) >= 0) & (rise > 3) & matters & (signs[1:-1] != 0)
+        return rough | np.isin(self.points, points[1:-1][peaks]).any(axis=-1)
+
+    def lost(self) -> float:
+        """About how much may lie where the function has no value, other than at single points."""
+        points, first = np.unique(self.points, return_index=True)
+        logs = self.logs.ravel()[first]
+        void = np.isnan(logs) | np.isposinf(logs)
+        border = np.zeros_like(void)
+        border[2:] |= void[1:-1] & void[:-2]
+        border[:-2] |= void[1:-1] & void[2:]
+        border &= ~void
+        return float(np.sum(np.exp(logs[border] - self.top + np.log(abs(points[border])))))
+
+
+def _rules(places: Any, counts: Any) -> Any:
+    """From values at these places in [−1, 1], three coefficients in the polynomials that are orthogonal on
+    `counts` equally spaced points: Gram's, or in the limit Legendre's. The first is the mean."""
+    basis, before = [np.zeros_like(places), np.ones_like(places)], 0.0
+    for k in range(1, NODES):
+        step = np.sqrt(k**2 * (1 - (k / counts) ** 2) / (4 * k**2 - 1))
+        basis.append((places * basis[-1] - before * basis[-2]) / step)
+        before = step
+    return np.linalg.inv(np.stack(basis[1:], axis=-1))[:, [0, -2, -1]]
+
+
+_PLAIN = _rules(_PLACES[None], np.inf)[0]
+
+
+def rule(starts: Any, stops: Any) -> tuple[Any, Any]:
+    """The nodes and weights of intervals of the real line."""
+    widths = (stops - starts)[..., None]
+    return starts[..., None] + widths * (1 + _PLACES) / 2, widths * _PLAIN[0]
+
+
+def _divisible(starts: Any, stops: Any, discrete: bool) -> Any:
+    grain = np.spacing(np.maximum(abs(starts), abs(stops)))
+    return stops - starts > np.maximum(4 * grain, NODES if discrete else 0)
+
+
+def _halves(starts: Any, stops: Any, discrete: bool) -> tuple[Any, Any]:
+    middles = starts / 2 + stops / 2
+    middles = np.floor(middles) if discrete else middles
+    return np.concatenate([starts, middles]), np.concatenate([middles, stops])
+
+
+def sampled(function: Signed, starts: Any, stops: Any, discrete: bool) -> Panels:
+    while discrete and (short := _divisible(starts, stops, True) & (stops - starts < _FEWEST)).any():
+        left, right = _halves(starts[short], stops[short], discrete)
+        starts, stops = np.concatenate([starts[~short], left]), np.concatenate([stops[~short], right])
+    widths, last = (stops - starts)[:, None], stops - discrete
+    points = np.minimum(rule(starts, last)[0], last[:, None])
+    points[:, -1] = last
+    rules = np.tile(_PLAIN, (len(starts), 1, 1))
+    grains = widths[:, 0] / np.spacing(np.maximum(abs(starts), abs(stops)))
+    moved = (grains >= _FEWEST) & (grains < 1e13)
+    if discrete:
+        few = widths[:, 0] <= NODES
+        points, moved = np.rint(points), (grains >= _FEWEST) & ~few
+        points[few] = np.minimum(starts[few, None] + np.arange(NODES), last[few, None])
+        rules[few] = 0
+        rules[few, 0] = (np.arange(NODES) < widths[few]) / widths[few]
+    if moved.any():
+        # Each rule is made for the nodes as they were rounded.
+        places = (2 * (points - starts[:, None]) + discrete) / widths - 1
+        rules[moved] = _rules(places[moved], widths[moved] if discrete else np.inf)
+    return Panels(starts, stops, points, *function(points), rules)
+
+
+def refined(function: Signed, starts: Any, stops: Any, discrete: bool, most: int) -> Panels:
+    """With at most about `most` panels. Whether that was enough shows in their `errors`."""
+    panels = sampled(function, starts, stops, discrete)
+    while len(panels.starts) < most:
+        rough = panels.rough() & _divisible(panels.starts, panels.stops, discrete)
+        if not rough.any():
+            break
+        halves = sampled(function, *_halves(panels.starts[rough], panels.stops[rough], discrete), discrete)
+        columns = ((getattr(panels, f.name)[~rough], getattr(halves, f.name)) for f in fields(Panels))
+        panels = Panels(*map(np.concatenate, columns))
+    order = np.argsort(panels.starts)
+    return Panels(*(getattr(panels, f.name)[order] for f in fields(Panels)))
