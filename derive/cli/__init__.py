@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from derive.cli.options import ANSWERED, BAD_INPUT, INTERRUPTED
+from derive.cli.options import ANSWERED, BAD_INPUT, INTERRUPTED, OWN_FAULT
 from derive.errors import InputError
 
 _COMMANDS = {
@@ -66,6 +66,19 @@ def _run(arguments: Sequence[str]) -> int:
     return status
 
 
+def _own_fault(error: Exception) -> int:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+    place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    print(
+        f"derive: this is derive's own fault, not your input's: {cause} ({place})",
+        file=sys.stderr,
+    )
+    return OWN_FAULT
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
@@ -83,9 +96,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
+        if error.filename:
+            # The user's files are reported where they are opened, and standard output has no name.
+            return _own_fault(error)
         # Python would fail again when it flushes standard output on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return ANSWERED
         print(f"derive: cannot write the output: {error.strerror}", file=sys.stderr)
         return BAD_INPUT
+    except Exception as error:
+        # Left to Python, the status would be 1, which says that the mathematics is wrong.
+        return _own_fault(error)

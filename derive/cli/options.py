@@ -2,7 +2,7 @@
 
 import argparse
 
-ANSWERED, WRONG, BAD_INPUT, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
+ANSWERED, WRONG, BAD_INPUT, UNDECIDED, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
