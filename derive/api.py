@@ -23,6 +23,7 @@ from derive.numeric.ranges import check_ranges
 from derive.numeric.reading import symbol_for
 from derive.numeric.request import read_request
 from derive.numeric.values import read_values
+from derive.pickling import replayable
 from derive.printing import source
 from derive.result import Construction, Proof
 from derive.syntax import Statement, parse_model, parse_statement
@@ -119,6 +120,7 @@ def checked_totals(document: Document) -> list[Sym]:
     return [draw.variable for draw in document.unchecked if check_total(document.model, draw)]
 
 
+@replayable
 def posterior(
     *statements: str,
     file: File = None,
@@ -168,12 +170,14 @@ def posterior(
     return Proof(document, example, agreed=agreed).made_from(file, data)
 
 
+@replayable
 def sequential(*statements: str, file: File = None) -> Proof:
     """Prove that yesterday's posterior, taken as today's prior, gives the posterior of all the data."""
     document = in_two_steps(read_model(*statements, file=file))
     return Proof(document, agreed=checked_totals(document)).made_from(file)
 
 
+@replayable
 def prior(*statements: str, file: File = None, of: str | Sequence[str]) -> Construction:
     """Find the family of priors that is conjugate to a likelihood, for the parameter or parameters `of`."""
     parsed = _statements(statements, file)

@@ -7,11 +7,16 @@ import shutil
 from pathlib import Path
 
 from derive.errors import InputError
+from derive.pickling import as_read
 
 MAX_TEXT_BYTES = 20_000_000
 
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES, encoding: str = "utf-8-sig") -> str:
+    return as_read(lambda: _text(path, limit, encoding))
+
+
+def _text(path: str | os.PathLike[str], limit: int, encoding: str) -> str:
     try:
         with open(path, "rb") as file:
             content = file.read(limit + 1)

@@ -1,5 +1,6 @@
-"""A process that runs all day: its memory and its threads."""
+"""A process that runs all day: its memory, its threads and its faults."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 from flint import ctx
 
 import derive
+from derive.render.environment import Templates
 from derive.terms import Add, Num, Sym
 
 MANY = """
@@ -69,3 +71,31 @@ def test_equal_terms_are_one_object_in_every_thread(threads):
         return all(built(k) is built(k) for k in range(3000))
 
     assert all(threads.map(twins, range(4)))
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="Jinja's cache has an owner only on POSIX")
+@pytest.mark.parametrize("obstacle", ["another owner", "a file"])
+def test_a_template_cache_that_is_not_ours_is_done_without(obstacle, tmp_path, monkeypatch):
+    user = os.getuid() + (obstacle == "another owner")
+    monkeypatch.setattr(os, "getuid", lambda: user)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    place = tmp_path / f"_jinja2-cache-{user}"
+    place.touch() if obstacle == "a file" else place.mkdir()
+    proof = derive.posterior("x ~ Poisson(t); t ~ Gamma(a, b)")
+    assert "Gamma" in proof.styled(templates=Templates()).text()
+    assert list(tmp_path.rglob("*")) == [place]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [KeyError("x"), AssertionError("two\nlines"), RecursionError(), FileNotFoundError(2, "gone", "ours")],
+)
+def test_an_internal_error_is_no_verdict(fault, run, monkeypatch):
+    def failing(*_):
+        raise fault
+
+    monkeypatch.setattr("derive.api.read_model", lambda *_, **__: failing())
+    status, output, errors = run("posterior", "x ~ Poisson(t); t ~ Gamma(a, b)")
+    assert (status, output, errors.count("\n")) == (4, "", 1)
+    assert "derive's own fault" in errors
+    assert type(fault).__name__ in errors

@@ -18,6 +18,7 @@ from derive.numeric.example import missing
 from derive.numeric.precision import precisely
 from derive.numeric.ranges import check_ranges, first_failure
 from derive.numeric.values import Values, read_values
+from derive.pickling import replayable
 from derive.printing import source
 
 
@@ -49,6 +50,7 @@ def _refuse_improper(model: Model, numbers: Values) -> None:
         )
 
 
+@replayable
 def approximate(
     *statements: str,
     method: str = "mcmc",

@@ -20,6 +20,7 @@ from derive.numeric.arrays import BatchCompiler
 from derive.numeric.ranges import check_ranges
 from derive.numeric.reading import spellings, symbol_for
 from derive.numeric.values import Values, read_values, size_of
+from derive.pickling import as_read
 from derive.printing import source
 from derive.terms import Sym, base_of
 
@@ -52,6 +53,9 @@ class Table:
         self._kept: list[Rows] = []
 
     def _is_within(self, limit: int) -> bool:
+        return as_read(lambda: self._keep_up_to(limit))
+
+    def _keep_up_to(self, limit: int) -> bool:
         count = sum(column.size for rows in self._kept for column in rows.values.values())
         while count <= limit and (rows := next(self._blocks, None)):
             self._kept.append(rows)
@@ -64,7 +68,7 @@ class Table:
             *(n for r in self._kept for n in r.values),
         }:
             raise InputError(f"{name} is given a value twice: on its own and as a column")
-        return {**self._values, **self._columns.constants}
+        return {**self._values, **as_read(self._columns.constants.copy)}
 
     def whole(self) -> dict[str, Any]:
         """Every value by name, with each column in full."""
@@ -73,6 +77,10 @@ class Table:
                 f"the table has more than {MOST_KEPT:,} numbers, which is the limit for a model that has "
                 "no sufficient statistics"
             )
+        columns = as_read(self._joined)
+        return self._constants() | columns
+
+    def _joined(self) -> dict[str, Any]:
         compiler, columns = BatchCompiler(lists_of(self._model)), dict[str, list[Any]]()
         for rows in self._kept:
             # The exact check comes later, but only this one can name the row of the file.
@@ -83,7 +91,7 @@ class Table:
                 ranges.check(numbers | given, given, rows.place)
             for name, column in rows.values.items():
                 columns.setdefault(name, []).append(column)
-        return self._constants() | {name: np.concatenate(parts) for name, parts in columns.items()}
+        return {name: np.concatenate(parts) for name, parts in columns.items()}
 
     def _by_symbol(self, block: Rows, numbers: Numbers) -> Numbers:
         found = {}
@@ -109,8 +117,18 @@ class Table:
         rows = {symbol for plate in pool.plates for symbol in plate.rows}
         if not (document.update or document.collected) or not rows.isdisjoint(constants.known):
             raise NoValue
-        wanted = {*self._symbols, *(plate.size for plate in pool.plates)}
         tallies = [Tally(model, plate, pool.lists) for plate in pool.plates]
+        numbers = as_read(lambda: self._statistics(tallies, constants))
+        values = Pooled(pool, numbers, constants)
+        for size in (*(plate.size for plate in pool.plates), *model.dimensions):
+            found = fmpq(int(numbers[size]))
+            if values.point.setdefault(size, found) != found:
+                raise InputError(f"the lengths differ: {source(size)} is {values.point[size]}, not {found}")
+        return values
+
+    def _statistics(self, tallies: list[Tally], constants: Values) -> Numbers:
+        model = self._model
+        wanted = {*self._symbols, *(tally.plate.size for tally in tallies)}
         present = {symbol_for(name, self._symbols)[0].name for block in self._kept for name in block.values}
         present |= {s.name for tally in tallies for s in (tally.plate.size, *tally.ranges.totals)}
         if absent := [s for s in wanted if s not in constants.known and s.name not in present]:
@@ -131,9 +149,4 @@ class Table:
                     numbers |= {} if tally in started else tally.empty(numbers, ())
                     numbers |= tally.with_rows(numbers, own, None, block.place, ())
                     started.add(tally)
-        values = Pooled(pool, numbers, constants)
-        for size in (*(plate.size for plate in pool.plates), *model.dimensions):
-            found = fmpq(int(numbers[size]))
-            if values.point.setdefault(size, found) != found:
-                raise InputError(f"the lengths differ: {source(size)} is {values.point[size]}, not {found}")
-        return values
+        return numbers

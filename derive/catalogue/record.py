@@ -1,7 +1,7 @@
 """The shape of a family's record. Its formulas are in the model language, with `x` as the variable."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 
 from derive.syntax import parse_formulas
@@ -53,6 +53,10 @@ class Family:
     note: str = ""
     # "vector", "matrix" or "list" for `x` and each parameter that is not a number.
     ranks: Mapping[str, str] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what was parsed from it."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     @cached_property
     def _laws(self) -> dict[Form, Law]:

@@ -4,7 +4,7 @@ import os
 import tomllib
 import traceback
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from jinja2.runtime import Context
 
 from derive.errors import InputError
 from derive.files import read_text
+from derive.pickling import as_read
 
 MAX_SETTINGS_BYTES = 1_000_000
 # Within the package once it is installed, and beside it in a checkout.
@@ -43,6 +44,15 @@ class _CompiledTemplates(FileSystemBytecodeCache):
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
             super().dump_bytecode(bucket)
+
+
+def _cache(name: str) -> _CompiledTemplates | None:
+    """None where there is no temporary directory, or Jinja's place in it is not this user's own."""
+    try:
+        # The number changes whenever the options do, since compiled templates have them built in.
+        return _CompiledTemplates(pattern=f"derive-2-{name}-%s.cache")
+    except (OSError, RuntimeError):
+        return None
 
 
 @pass_context
@@ -86,14 +96,19 @@ def _reworded(usual: dict[str, Any], own: dict[str, Any], place: str) -> dict[st
     return words
 
 
+def _files_in(directory: Path) -> set[str]:
+    return {path.name for path in directory.iterdir() if path.is_file() and not path.name.startswith(".")}
+
+
 class Templates:
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         self.directory = None if directory is None else Path(directory)
         self.words = wording()
+        self._texts: dict[str, str] = {}
         if self.directory is None:
             return
         try:
-            own = set(os.listdir(self.directory))
+            own = as_read(partial(_files_in, self.directory))
         except OSError as error:
             raise InputError(f"cannot read the templates in {directory}: {error.strerror}") from None
         if own.isdisjoint(file.name for file in _PACKAGED.iterdir()):
@@ -103,22 +118,28 @@ class Templates:
         for name in sorted(name for name in own if name.startswith("wording") and name.endswith(".toml")):
             path = self.directory / name
             self.words = _reworded(self.words, read_toml(path), f"{path}: ")
+        for name in sorted(own):
+            if name.endswith((".j2", ".css")):
+                self._texts[name] = read_text(self.directory / name, MAX_SETTINGS_BYTES)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With the texts of the templates, since their directory may be gone."""
+        if self.directory is None:
+            return packaged, ()
+        return Templates, (), {"directory": self.directory, "words": self.words, "_texts": self._texts}
 
     def _own(self, name: str) -> tuple[str, str, None] | None:
         assert self.directory
         path = self.directory / name
-        return (
-            (read_text(path, MAX_SETTINGS_BYTES), str(path), None)
-            if path.name == name and path.is_file()
-            else None
-        )
+        if name not in self._texts and path.name == name and path.is_file():
+            # A template may include a file of any name.
+            self._texts[name] = read_text(path, MAX_SETTINGS_BYTES)
+        return (self._texts[name], str(path), None) if name in self._texts else None
 
     def _environment(self, name: str, **options: Any) -> Environment:
         loader: BaseLoader = FileSystemLoader(_PACKAGED)
         if self.directory is None:
-            # The number changes whenever the options do, since compiled templates have them built in.
-            compiled = _CompiledTemplates(pattern=f"derive-2-{name}-%s.cache")
-            return Environment(loader=loader, bytecode_cache=compiled, **_OPTIONS, **options)
+            return Environment(loader=loader, bytecode_cache=_cache(name), **_OPTIONS, **options)
         from jinja2.sandbox import SandboxedEnvironment
 
         # Templates are passed between colleagues, so they get no way into Python.

@@ -14,6 +14,7 @@ from derive import kernel
 from derive.errors import InputError
 from derive.files import paths_among, protect, write_whole
 from derive.moves.chain import Section
+from derive.pickling import Replayable
 from derive.printing.boxes import Sign, row
 from derive.printing.latex import latex
 from derive.render.blocks import Page
@@ -39,6 +40,11 @@ class Step:
     reason: str
     status: str
     checked: kernel.Step = field(repr=False)
+    # The document, and the place among its steps.
+    _place: tuple["Publication", int] = field(repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _step, self._place
 
     @property
     def left(self) -> Term:
@@ -49,7 +55,8 @@ class Step:
         return self.checked.right
 
 
-class Publication(ABC):
+class Publication(Replayable, ABC):
+    settings = ("sources", "_style")
     _style: Style | None = None
     # The files that it was made from, over which it is never saved.
     sources: Sequence[str | os.PathLike[str]] = ()
@@ -114,11 +121,12 @@ class Publication(ABC):
     @cached_property
     def steps(self) -> list[Step]:
         """Every line of the document, in order."""
-        steps = []
+        steps: list[Step] = []
         for section, line in self.page().lines:
             if step := line.step:
                 text = latex(row(*filter(None, (line.left, Sign(line.sign), line.right)))).strip()
-                steps.append(Step(section, step.relation, text, plain_prose(line.reason), step.status, step))
+                reason, place = plain_prose(line.reason), (self, len(steps))
+                steps.append(Step(section, step.relation, text, reason, step.status, step, place))
         return steps
 
     def text(self, width: int = TEXT_WIDTH) -> str:
@@ -176,6 +184,10 @@ class Publication(ABC):
 
     def _repr_markdown_(self) -> str:
         return self.markdown()
+
+
+def _step(publication: Publication, position: int) -> Step:
+    return publication.steps[position]
 
 
 def _check(format: str, fragment: bool) -> None:

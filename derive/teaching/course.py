@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
 from derive.errors import InputError
 from derive.files import read_text
+from derive.pickling import as_read, replayable
 from derive.printing.boxes import Box, Symbol
 from derive.printing.latex import latex
 from derive.render.blocks import Block, Heading, Items, Marked, Page, Paragraph, Picture, Runs, Table
@@ -167,6 +169,7 @@ def _name_order(path: Path) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", path.name.lower())]
 
 
+@replayable
 def course(*parts: Part, progress: Progress = None, **choices: Any) -> Course:
     """Typeset Markdown files, or directories of them, with their marked models derived.
 
@@ -179,7 +182,7 @@ def course(*parts: Part, progress: Progress = None, **choices: Any) -> Course:
     files: list[Path] = []
     for part in parts:
         if isinstance(part, str | os.PathLike):
-            files += (found := chapter_files(part))
+            files += (found := as_read(partial(chapter_files, part)))
             read += [Prose(read_text(file, MAX_NOTES_BYTES), str(file), file.parent) for file in found]
         else:
             read.append(part)

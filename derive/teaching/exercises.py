@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from derive.api import posterior, with_data
 from derive.errors import InputError
+from derive.pickling import replayable
 from derive.teaching.progress import Progress
 from derive.teaching.sheets import Gapped, Questions, Sheet, Slipped
 from derive.teaching.students import Variants
@@ -46,6 +47,7 @@ def _names(students: int | Sequence[str]) -> list[str]:
     return names
 
 
+@replayable
 def exercises(
     *statements: str,
     file: str | os.PathLike[str] | None = None,

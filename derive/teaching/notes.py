@@ -7,6 +7,7 @@ from typing import Any
 
 from derive.errors import InputError
 from derive.files import protect, read_text, write_whole
+from derive.pickling import Replayable, replayable
 from derive.render.as_beamer import BeamerWriter
 from derive.render.as_markdown import MarkdownWriter, PictureFiles
 from derive.render.blocks import Block, Heading, Marked, Page, Paragraph, Picture
@@ -32,7 +33,7 @@ def _run_in(block: Block) -> list[Block]:
     return [Paragraph([Marked("strong", block.runs)]) if isinstance(block, Heading) else block]
 
 
-class Notes:
+class Notes(Replayable):
     """`derivations` holds the result of each mark, and `advice` what the document still needs."""
 
     def __init__(self, path: Path, style: Style, format: str | None, progress: Progress) -> None:
@@ -153,6 +154,7 @@ def _nested(body: list[str], site: Site, lines: list[str]) -> list[str]:
     return [((margin if k else site.indent) + line).rstrip() for k, line in enumerate(body)]
 
 
+@replayable
 def notes(
     file: str | os.PathLike[str], *, format: str | None = None, progress: Progress = None, **choices: Any
 ) -> Notes:

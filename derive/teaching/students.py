@@ -6,8 +6,9 @@ from random import Random
 from typing import Any, Self
 
 from derive.errors import InputError
-from derive.numeric.example import Example, worked_example
+from derive.numeric.example import Example, missing, worked_example
 from derive.numeric.request import read_request
+from derive.numeric.values import read_values
 from derive.printing import source
 from derive.render.blocks import Block, Heading, Page
 from derive.render.publication import Publication
@@ -51,11 +52,13 @@ class Variants(Sheet):
         names: list[str],
         progress: Progress,
     ) -> Self:
-        """A student's numbers follow from the seed and their name, unless an earlier student has the same."""
+        """A student's numbers follow from the seed and their name, and from nothing else in the list."""
         document, model = proof.document, proof.document.model
         if not (document.update or document.own) or model.abstract:
             raise InputError("variants need a model whose posterior has a closed form")
-        examples, seen = dict[str, Example](), set[str]()
+        if len(names) > 1 and not missing(document, read_values(model, given), False):
+            raise InputError("every student would get the same numbers; leave some name without a value")
+        examples: dict[str, Example] = {}
         for name in tracked(names, progress):
             random, failure = Random(f"{seed} {name}"), None
             for _ in range(_REDRAWS):
@@ -67,26 +70,32 @@ class Variants(Sheet):
                     continue
                 if not (example.improper or example.unsettled):
                     examples[name] = example
-                    if _answer(example) not in seen and _varied(example, model.data):
+                    if _varied(example, model.data):
                         break
             if name not in examples:
                 raise failure or InputError(
                     "the numbers that were drawn gave no proper posterior; fix some with --set"
                 )
-            seen.add(_answer(examples[name]))
-        if len(names) > 1 and len(seen) == 1:
-            raise InputError("every student would get the same numbers; leave some name without a value")
         return cls(proof, solutions, seed, examples)
 
     @property
     def papers(self) -> dict[str, Publication]:
-        papers = (
-            Variants(self._proof, self._solutions, self._seed, dict([item]))
-            for item in self._examples.items()
-        )
         # A key must not take the place of the paper that is handed out.
         names = (name + "-solved" * self._solutions for name in file_names(self._examples))
-        return dict(zip(names, papers, strict=True))
+        return dict(zip(names, map(self._paper, self._examples), strict=True))
+
+    def _paper(self, name: str) -> "Variants":
+        paper = Variants(self._proof, self._solutions, self._seed, {name: self._examples[name]})
+        paper.remake = Variants._paper, (self, name)
+        return paper
+
+    @property
+    def alike(self) -> list[list[str]]:
+        """The groups of students who by chance have the same posterior."""
+        groups: dict[str, list[str]] = {}
+        for name, example in self._examples.items():
+            groups.setdefault(_answer(example), []).append(name)
+        return [group for group in groups.values() if len(group) > 1]
 
     def record(self) -> dict[str, Any]:
         students = []

@@ -13,6 +13,7 @@ from derive.errors import InputError
 from derive.files import read_text
 from derive.kernel import Derivation
 from derive.moves.chain import Section
+from derive.pickling import replayable
 from derive.printing import source
 from derive.printing.boxes import Sign, row
 from derive.render.blocks import Block, Display, Heading, Marked, Page, Table
@@ -200,6 +201,7 @@ def _models(lines: Sequence[str], name: str) -> Iterator[tuple[str, str, str, st
             group, caption, paragraph = heading[1].strip() if heading else group, "", []
 
 
+@replayable
 def table(*models: str, file: str | os.PathLike[str] | None = None, progress: Progress = None) -> PairTable:
     """Derive a table of likelihood, prior, update, reading and predictive: the standard one, or your own.
 

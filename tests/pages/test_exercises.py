@@ -145,6 +145,29 @@ def test_numbers_follow_the_seed_and_the_name():
     assert _students(POISSON, ["Ada"], seed=2) != [ada]
 
 
+# So few posteriors are possible that some students must share one.
+FEW = "y ~ Binomial(3, p); p ~ Beta(1, 1)"
+
+
+def test_numbers_do_not_depend_on_the_rest_of_the_list():
+    names = [f"Student {letter}" for letter in "ABCDEFGH"]
+    whole = _students(FEW, names)
+    assert _students(FEW, names[::-1]) == whole[::-1]
+    assert [_students(FEW, [name])[0] for name in names] == whole
+
+
+def test_students_with_the_same_posterior_are_named(run):
+    sheet = derive.exercises(FEW, kind="variants", students=6)
+    counts = {student["name"]: student["values"]["y"] for student in sheet.record()["students"]}
+    groups = [[name for name in counts if counts[name] == y] for y in dict.fromkeys(counts.values())]
+    assert sheet.alike == [group for group in groups if len(group) > 1]
+    first, second, *_ = sheet.alike[0]
+    assert len(_students(FEW, [first, second])) == 2
+    status, _, errors = run("exercises", FEW, "--kind", "variants", "--students", 6)
+    assert status == 0
+    assert f"{first} and {second}" in errors
+
+
 def test_one_file_a_student_and_the_keys_beside_them(run, tmp_path):
     (tmp_path / "class.txt").write_bytes("\ufeffZoë Ng\r\n\r\n../Zoë  Ng!\r\n".encode())
     command = [

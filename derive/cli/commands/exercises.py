@@ -1,4 +1,5 @@
 import argparse
+import sys
 
 import derive
 from derive.cli.options import add_model, add_values, values
@@ -44,4 +45,7 @@ def run(options: argparse.Namespace) -> int:
         publish(sheet, options, roster)
     if options.each and isinstance(sheet, Variants):
         publish_each(sheet.papers, options, options.file, options.data, roster)
+    if isinstance(sheet, Variants) and sheet.alike:
+        groups = "; ".join(" and ".join(group) for group in sheet.alike)
+        print(f"derive: by chance, these students have the same posterior: {groups}", file=sys.stderr)
     return status([sheet])
