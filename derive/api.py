@@ -27,6 +27,7 @@ from derive.pickling import replayable
 from derive.printing import source
 from derive.result import Construction, Proof
 from derive.syntax import Statement, parse_model, parse_statement
+from derive.syntax.subscripts import with_indices
 from derive.terms import Call, Density, Sym, Term, base_of, involves
 
 MAX_MODEL_BYTES = 1_000_000
@@ -40,7 +41,7 @@ def _statements(statements: Sequence[str], file: File) -> list[Statement]:
         if not isinstance(text, str):
             raise TypeError(f"each statement is a string of its own, not a {type(text).__name__}")
     parsed = parse_model(read_text(file, MAX_MODEL_BYTES), str(file)) if file is not None else []
-    return parsed + [statement for text in statements for statement in parse_model(text)]
+    return with_indices(parsed + [statement for text in statements for statement in parse_model(text)])
 
 
 def _built(statements: Sequence[Statement]) -> Model:
@@ -82,7 +83,7 @@ def _targets(model: Model, names: list[str]) -> tuple[list[Sym], list[tuple[Sym,
         if name.lower() == "all" and Sym(name) not in model.names:
             conditionals += model.unknowns
             continue
-        symbol, exponent = symbol_for(name, [*model.names, *model.entries])
+        symbol, exponent = symbol_for(name, [*model.names, *model.entries], model.statements)
         if symbol in defined and isinstance(defined[symbol].left, Sym):
             functions.append((symbol, defined[symbol].value))
         elif symbol in model.unknowns and exponent == 1:
@@ -98,6 +99,7 @@ def _targets(model: Model, names: list[str]) -> tuple[list[Sym], list[tuple[Sym,
 def _claim(model: Model, statement: Statement) -> Density:
     if statement.kind != "draw":
         raise statement.error("a claim is a statement such as theta ~ Gamma(a + sum(x[i]), b + n)")
+    (statement,) = with_indices([statement], model.statements)
     density = model.read(statement)
     variable = base_of(density.at)
     if variable not in model.unknowns and all(variable is not item.left for item in model.definitions):
@@ -184,7 +186,7 @@ def prior(*statements: str, file: File = None, of: str | Sequence[str]) -> Const
     used = frozenset[Sym]().union(*(s.terms[1].free for s in parsed if s.kind in ("draw", "definition")))
     drawn = frozenset[Sym]().union(*(s.terms[0].free for s in parsed if s.kind == "draw"))
     for name in (part for text in _several(of) for part in text.split(",")):
-        left = parse_statement(f"{name} = 0").terms[0]
+        left = with_indices([parse_statement(f"{name} = 0")], parsed)[0].terms[0]
         if not left.free or not left.free <= used - drawn:
             cause = (
                 "already has a distribution" if left.free & drawn else "is not a parameter of the likelihood"

@@ -74,7 +74,7 @@ class Approximation(Derived):
     def density(self, name: str, points: Any) -> Any:
         """The approximate marginal density of an unknown number. For `mcmc` it smooths the draws."""
         model = self.document.model
-        variable, exponent = symbol_for(name, model.unknowns)
+        variable, exponent = symbol_for(name, model.unknowns, model.statements)
         if exponent != 1 or variable.shape or model.entries[variable] is not variable:
             raise InputError(f"a density is given for an unknown that is one number, and {name} is not")
         if not (self._estimates and self._estimates.density):

@@ -37,7 +37,7 @@ def bind(document: Document, values: Mapping[str, Any]) -> "Belief":
     elif not (document.update or document.own):
         derived(model)
     model = model_of(texts := tuple(statement.text for statement in statements))
-    names = {name: symbol_for(name, document.model.names)[0] for name in values}
+    names = {name: symbol_for(name, document.model.names, document.model.statements)[0] for name in values}
     # A full conditional has no use for the constants of the other priors.
     values = {name: value for name, value in values.items() if names[name] in model.names}
     single = [draw for draw in model.samples if not draw.index]
@@ -157,7 +157,7 @@ class Belief:
             return unknowns
         if not isinstance(of, str):
             raise TypeError(f"an unknown is chosen by its name, not by {of!r}; for one arm, use belief[0]")
-        symbol, exponent = symbol_for(of, self._state.plan.model.names)
+        symbol, exponent = symbol_for(of, self._state.plan.model.names, self._state.plan.model.statements)
         if symbol not in unknowns or exponent != 1:
             raise InputError(f"{of} is not an unknown; the unknowns are {source(*unknowns)}")
         return [symbol]

@@ -15,6 +15,7 @@ from derive.model import Model
 from derive.numeric.reading import bare, spellings
 from derive.numeric.values import extents_of, size_of
 from derive.printing import source
+from derive.syntax.subscripts import without_index
 from derive.terms import Sym, Term
 
 # x1, x_1, x.1 or x[1], for an entry of a vector.
@@ -49,6 +50,8 @@ class Columns:
     def _choose(self, header: Sequence[Any]) -> list[int]:
         cells = [bare(str(cell).strip().strip('"')) for cell in header]
         taken = {name for symbol in self._model.names for name in spellings(symbol)}
+        bases = [without_index(cell, self._model.statements) for cell in cells]
+        cells = [c if c in taken or base in cells else base for c, base in zip(cells, bases, strict=True)]
         self._found = {}
         for folded in (str, str.casefold):
             for name, symbol in self._names.items():

@@ -32,7 +32,7 @@ MOST_KEPT = 1_000_000
 
 def columns_among(model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
     """The values that have an entry for each observation."""
-    symbols = {name: symbol_for(name, [*model.names, *model.entries])[0] for name in values}
+    symbols = {name: symbol_for(name, [*model.names, *model.entries], model.statements)[0] for name in values}
     rows = [symbol for symbol in model.entries if size_of(model, symbol) or symbol in stacked(model)]
     return {
         name: x for name, x in values.items() if symbols[name] in rows and symbols[name] not in model.unknowns
@@ -47,7 +47,7 @@ class Table:
         self._symbols = [symbol for symbol in model.entries if symbol not in model.unknowns]
         # The rows are counted, so a column that is named as their number is about something else.
         counts = {draw.size for draw in model.samples}
-        given = {symbol_for(name, [*model.names, *model.entries])[0] for name in values}
+        given = {symbol_for(name, [*model.names, *model.entries], model.statements)[0] for name in values}
         self._columns = Columns(model, [s for s in self._symbols if s not in counts], given)
         self._blocks: Iterator[Rows] = self._columns.read(data)
         self._kept: list[Rows] = []

@@ -68,7 +68,9 @@ class Plan:
     def symbol(self, name: str) -> tuple[Sym, Any]:
         """What a name sets, and the power to which its value must be raised."""
         if name not in self._names:
-            symbol, exponent = symbol_for(name, [*self.model.names - self.model.context.sizes.keys()])
+            symbol, exponent = symbol_for(
+                name, [*self.model.names - self.model.context.sizes.keys()], self.model.statements
+            )
             if symbol not in (*self.constants, *self.dimensions, *self.rows):
                 roles = {
                     **dict.fromkeys(self.sizes, "counted"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
@@ -11,7 +11,9 @@ from typing import Any
 from flint import fmpq
 
 from derive.errors import InputError
+from derive.syntax import Statement
 from derive.syntax.limits import check_number
+from derive.syntax.subscripts import without_index
 from derive.syntax.typed import plain, spelled
 from derive.terms import Sym
 
@@ -98,9 +100,14 @@ def assignments(pairs: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def symbol_for(name: str, known: Iterable[Sym]) -> tuple[Sym, Fraction]:
-    """The symbol that a typed name sets, and the power to which the value must be raised: σ may set σ²."""
+def symbol_for(name: str, known: Iterable[Sym], statements: Sequence[Statement] = ()) -> tuple[Sym, Fraction]:
+    """The symbol that a typed name sets, and the power to which the value must be raised: σ may set σ².
+
+    The model's `statements` tell whether `x_i` names `x`.
+    """
     text, names = bare(name), {symbol.name: symbol for symbol in known}
+    if not any(text in spellings(symbol) for symbol in names.values()):
+        text = without_index(text, statements)
     for symbol in [names[text]] if text in names else names.values():
         if exponent := spellings(symbol).get(text):
             return symbol, exponent

@@ -40,7 +40,10 @@ def read_request(model: Model, predict: Any) -> Request:
     else:
         typed = [(model.samples[0].variable.name, predict)]
     known = [*model.entries, *model.context.sizes]
-    values = [(*symbol_for(name, known), read_value(given, f"the new {name}")) for name, given in typed]
+    values = [
+        (*symbol_for(name, known, model.statements), read_value(given, f"the new {name}"))
+        for name, given in typed
+    ]
     named = [symbol for symbol, _, _ in values]
     draws = tuple(draw for draw in model.samples if draw.variable in named)
     needed = [symbol for draw in draws or model.samples for symbol in (draw.variable, *covariates(draw))]

@@ -123,7 +123,9 @@ def read_values(model: Model, given: Mapping[str, Any], settable: Collection[Sym
     """`settable` are unknowns that may be given values, as the others of a full conditional."""
     values = Values()
     for name, typed in given.items():
-        symbol, exponent = symbol_for(name, [*model.names - model.context.sizes.keys(), *model.entries])
+        symbol, exponent = symbol_for(
+            name, [*model.names - model.context.sizes.keys(), *model.entries], model.statements
+        )
         if (symbol in model.unknowns and symbol not in settable) or symbol not in {
             *model.entries,
             *model.dimensions,

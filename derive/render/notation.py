@@ -15,6 +15,7 @@ from derive.printing.layout import ATOM, POWER, Laid
 from derive.printing.plain import unicode
 from derive.render.environment import read_toml
 from derive.syntax import parse_formulas
+from derive.syntax.subscripts import bracketed
 from derive.terms import Indexed, Sym, Term
 from derive.terms.names import Name, read_name
 
@@ -27,7 +28,7 @@ _MAX_ENTRIES = 500
 
 def _formula(text: str, place: str) -> Term:
     try:
-        found = parse_formulas(text)
+        found = parse_formulas(bracketed(text) if "(" in text else text)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     if len(found) != 1:

@@ -42,9 +42,12 @@ class Statement:
     place: str = ""
     # The text before Greek letters, raised digits and pasted signs were made plain.
     typed: str = ""
+    # How the text differs from what was typed, for messages.
+    remark: str = ""
 
     def error(self, message: str) -> InputError:
-        return InputError(f"{self.place}{message}\n  {self.text}")
+        remark = f"\n  ({self.remark})" if self.remark else ""
+        return InputError(f"{self.place}{message}\n  {self.text}{remark}")
 
 
 def _flat(items: tuple[Any, ...]) -> Iterator[Term]:
