@@ -222,7 +222,7 @@ def mean_field(model: Model, names: Names) -> MeanField:
     bound = joined([*(chain.last for chain in gains), *(negate(chain.last) for chain in losses)])
     fields = {
         "gains": gains,
-        "coupled": len(laws) > 1,
+        "coupled": any(section.fields["averaged"] for section in sections),
         "losses": losses,
         "exact": all(draw.density.law.exact for draw in model.priors),
     }

@@ -42,7 +42,7 @@ def add_summaries(document: Document, update: Update) -> None:
     if update.variable not in document.marginals:
         with document.attempting("marginal"):
             inner, outer = update.densities
-            stage = average(update.sealed, inner, outer, update.data, update.names.branch(), *update.factors)
+            stage = average(update.sealed, inner, outer, update.data, update.names, *update.factors)
             document.marginals = {update.variable: stage.known, **document.marginals}
             document.sections.append(Section("marginal", {"stage": stage, "unknown": update.variable}))
     with document.attempting("gain"):
@@ -66,7 +66,7 @@ def add_summaries(document: Document, update: Update) -> None:
 
 def _smoothing(document: Document, update: Update, variable: Sym) -> None:
     """The posterior of an unknown that was integrated out, from its law given the other."""
-    section, _, given = conditional(document.model, variable, update.names.branch(), update.context)
+    section, _, given = conditional(document.model, variable, update.names, update.context)
     if given:
         gain, linear = linear_in_the_other(given)
         assert linear.density
@@ -109,11 +109,9 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]
     ):
         with document.attempting("predictive"):
-            document.predictions.append(
-                predictive(update, draws, update.names.branch(), mean, wishes.changing)
-            )
+            document.predictions.append(predictive(update, draws, update.names, mean, wishes.changing))
             sections.append(document.predictions[-1].section)
-    names = update.names.branch()
+    names = update.names
     for sample in update.samples if len(update.densities) == 1 and update.collected.limits else ():
         with document.attempting("sample-mean"):
             if section := sample_mean(update, sample, names):

@@ -117,16 +117,18 @@ def opening(model: Model, priors: bool = True) -> Document:
         "shapes": _shapes(model),
     }
     document = Document(model, sections=[Section("model", fields)])
-    proofs = []
+    proofs = {}
     for draw in draws:
         if draw.density.law.family == JEFFREYS:
             with document.attempting("jeffreys"):
                 document.sections.append(jeffreys(model, draw))
         elif is_formula(draw.density.law) and draw.density.law.normalised:
             if proof := normalisation(model, draw):
-                proofs.append(proof)
+                proofs[draw.variable] = proof
             else:
                 document.unchecked.append(draw)
     if proofs:
-        document.sections.append(Section("normalisation", {"proofs": proofs}))
+        document.sections.append(
+            Section("normalisation", {"proofs": list(proofs.values()), "variables": list(proofs)})
+        )
     return document

@@ -44,7 +44,7 @@ def gain_form(update: Update) -> Section | None:
         return None
     measurement, belief = squares
     design, (residual, spread) = measurement.design(variable)[0], gap(measurement, belief, variable)
-    (mean, covariance), names = map(tidy, own.arguments), update.names.branch()
+    (mean, covariance), names = map(tidy, own.arguments), update.names
     total = define(
         update.context, names.fresh("S", "C", shape=spread.shape), spread, because("innovation-covariance")
     )

@@ -69,7 +69,7 @@ def _beyond_families(document: Document, collected: Collected, names: Names) -> 
         with document.attempting("posterior"):
             update = document.update
             context = update.context if update else collected.chain.context
-            document.own = own_update(collected, context, update.names.branch() if update else names)
+            document.own = own_update(collected, context, names)
             fields = {"chain": None if named else collected.chain, "unknown": collected.variables}
             document.sections.append(
                 replace(document.own.section, fields={**document.own.section.fields, **fields})
@@ -130,9 +130,9 @@ def _jointly(document: Document, names: Names, pair: bool) -> None:
     with document.attempting("posterior"):
         chain = by_bayes(model.context, [draw.variable for draw in priors], model.data)
         document.collected = collect_all(chain, model.samples, priors)
-        with suppress(NoClosedForm):
+        with suppress(NoClosedForm), names.trying():
             if pair:
-                section, document.update = update_pair(document.collected, names.branch())
+                section, document.update = update_pair(document.collected, names)
                 document.sections.append(section)
                 if not document.update:
                     document.verdict = "improper"

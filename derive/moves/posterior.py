@@ -177,7 +177,8 @@ def recognise(
 ) -> tuple[Section, Update] | None:
     for match in candidates(collected):
         try:
-            return _name(collected, match, names.branch(), template)
+            with names.trying():
+                return _name(collected, match, names, template)
         except TooLarge:
             raise
         except Undecided:

@@ -159,7 +159,7 @@ def sample_mean(update: Update, sample: Contribution, names: Names) -> Section |
         "cross": parts.cross,
         "squares": squares,
     }
-    fields |= {"factorised": chain, "law": law, "restated": restated}
+    fields |= {"factorised": chain, "law": law, "restated": restated, "alone": len(update.samples) == 1}
     return Section(
         "sample-mean", fields | {"unknown": variable, "data": draw.variable, "family": density.law.family}
     )

@@ -114,10 +114,10 @@ def _with_names(document: Document, context: Context, fresh: list[Draw], names: 
     model, priors = document.model, in_order(document.model.priors)
     unknowns, samples = [draw.variable for draw in priors], [*model.samples, *fresh]
     old, new = model.data, [draw.variable for draw in fresh]
-    before, first = _updated(by_bayes(context, unknowns, old), model.samples, priors, names.branch())
+    before, first = _updated(by_bayes(context, unknowns, old), model.samples, priors, names)
     carried = [replace(draw, density=density) for draw, density in zip(priors, first.densities, strict=True)]
     chain = _today(first.sealed, unknowns, old, new)
-    section, second = _updated(chain, fresh, carried, first.names.branch(), first.known)
+    section, second = _updated(chain, fresh, carried, names, first.known)
     reason = because("use-names", names=defined(second.definitions))
     chain = second.collected.chain.within(second.context).then("propto", second.known.last, reason)
     today = {"chain": second.collected.chain, "finish": chain.restated(reason)}
@@ -130,7 +130,7 @@ def _with_names(document: Document, context: Context, fresh: list[Draw], names: 
     lines: list[Derivation] = []
     with suppress(Undecided):
         if len(priors) == 1:
-            lines = _in_all_the_data(second, _updated(whole, samples, priors, second.names.branch())[1])
+            lines = _in_all_the_data(second, _updated(whole, samples, priors, names.branch())[1])
     for definition in () if lines else second.definitions:
         formula = tidy(chain.context.unfold(definition.last))
         if formula.nodes <= _LONGEST and formula is not definition.last:
@@ -170,6 +170,7 @@ def in_two_steps(model: Model) -> Document:
         line = Mul((rules.conditional(context, prob([*old, *new]).of, prob(unknowns).of), prob(unknowns)))
         chain = chain.then("eq", line, because("independence-alone"), rules.MODEL)
         fields = {"draws": fresh, "old": old, "new": new, "unknown": unknowns, "chain": chain}
-        document.sections.append(Section("sequential", fields))
+        proper = all(draw.density.law.normalised for draw in model.priors)
+        document.sections.append(Section("sequential", fields | {"proper": proper}))
         document.sections += _with_names(document, context, fresh, names)
     return document

@@ -82,7 +82,7 @@ def shrinkage(update: Update, mean: Derivation) -> Section | None:
     if quotient is None or summary is None:
         return None
     top, data_top, bottom, data_bottom = quotient
-    names = update.names.branch()
+    names = update.names
     try:
         positive = [Relation(data_bottom, ">", ZERO), *summary.conditions, Relation(bottom, ">", ZERO)]
         context, provisos = provided(mean.context.unsealed(), positive)
