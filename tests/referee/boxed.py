@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 import textbook
-from notation import DIGITS, Factor, Unreadable, at_values, evaluate, mp, names, substitute
+from notation import DIGITS, Factor, Unreadable, at_values, evaluate, mp, names, substitute, without_constants
 
 
 @dataclass
@@ -69,7 +69,11 @@ class Boxed:
         family, arguments, bounds = law._truncation()
         variable = f"{self.name} - ({arguments.pop('shift')})" if "shift" in arguments else self.name
         conditions = [f"{self.name} {'>=' if side == 'lower' else '<='} {x}" for side, x in bounds.items()]
-        return textbook.density(family, arguments, variable).where(*conditions)
+        density = textbook.density(family, arguments, variable)
+        if not bounds:
+            return density
+        # Between bounds, a kernel may have a finite integral at parameters for which the family has none.
+        return Factor(without_constants(density.formula, self.name), density.conditions).where(*conditions)
 
     def claim(self):
         if self.family == "kernel":

@@ -81,7 +81,7 @@ def _pieces(name, factors, cuts):
 
 
 def log_product(factors, point):
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         total = sum(factor.log(point) for factor in factors)
     shape = np.broadcast_shapes(*map(np.shape, point.values()))
     return np.broadcast_to(np.where(np.isnan(total), -np.inf, total), shape)
@@ -273,10 +273,11 @@ class Plane:
 
     @np.errstate(all="ignore")
     def marginal(self, name):
-        """Nodes and the logarithm of the marginal density, where the three rules agree on it."""
+        """Nodes and the logarithm of the marginal kernel, where the three rules agree on it."""
         k = self.names.index(name)
         axis, other, rows = self.axes[k], self.axes[1 - k], np.moveaxis(self.logs, k, 0)
-        fine, coarse, short = np.log(other.weights @ np.exp(rows - rows.max()).T)
+        logs = np.log(other.weights @ np.exp(rows - rows.max()).T)
+        fine, coarse, short = logs - logs[:, [logs[0].argmax()]]
         settled = (abs(fine - coarse) + abs(fine - short) < 1e-6) & (abs(axis.u) < 8) & (fine > -25)
         return axis.t[settled], (fine - axis.jacobian)[settled]
 

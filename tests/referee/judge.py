@@ -7,6 +7,7 @@ import re
 import shlex
 import signal
 import traceback
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -487,7 +488,10 @@ def judge(seed, limit=20, model=None, product=derive):
     previous = signal.signal(signal.SIGPROF, _expire)
     signal.setitimer(signal.ITIMER_PROF, limit, 1)
     try:
-        referee.run()
+        with warnings.catch_warnings():
+            # Under pytest a warning is an error, and a seed must end alike everywhere.
+            warnings.simplefilter("ignore")
+            referee.run()
     except TimeOut:
         referee.find("time-out", referee.stage)
     except Exception as error:

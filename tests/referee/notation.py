@@ -76,6 +76,19 @@ def at_values(text, values):
     return show(_Unrolling(values, None).visit(parse(text)))
 
 
+def without_constants(text, name):
+    """A product without its factors that are free of the name."""
+
+    def kept(node):
+        if name not in names(show(node)):
+            return ast.Constant(1)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
+            return ast.BinOp(kept(node.left), node.op, kept(node.right))
+        return node
+
+    return show(kept(parse(text)))
+
+
 _LOG_OF_CALL = {
     "exp": "{0}",
     "gamma": "lgamma({0})",
