@@ -17,7 +17,6 @@ NON_NEGATIVE, NON_POSITIVE, NON_ZERO, ANY = 6, 3, 5, 7
 
 MAX_PRODUCT_TERMS, _MAX_TERMS, _MAX_DEGREE, _MAX_SHARED, _SMALL = 1_000_000, 2000, 300, 100, 20
 _MAX_RECENT = 256
-_NOUGHT = fmpq()
 
 
 class Undecided(Exception):
@@ -69,18 +68,18 @@ def _without_common_factor(num: fmpq_mpoly, den: fmpq_mpoly) -> tuple[fmpq_mpoly
 class Key:
     """A polynomial as the key of a dictionary. Its text would do, but python-flint never frees that."""
 
-    __slots__ = ("_hash", "_polynomial")
+    __slots__ = ("_hash", "degrees", "polynomial")
 
     def __init__(self, polynomial: fmpq_mpoly) -> None:
-        self._polynomial = polynomial
-        degrees = () if polynomial.is_constant() else polynomial.degrees()
-        self._hash = hash((degrees, sum(polynomial.coeffs(), _NOUGHT).p))
+        self.polynomial = polynomial
+        self.degrees = () if polynomial.is_constant() else polynomial.degrees()
+        self._hash = hash((self.degrees, len(polynomial), polynomial.leading_coefficient().p))
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Key) and self._polynomial == other._polynomial
+        return isinstance(other, Key) and self.polynomial == other.polynomial
 
 
 class Ratio:
@@ -143,8 +142,8 @@ class Ratio:
         return self.num.leading_coefficient() if self.num.is_constant() and self.den.is_one() else None
 
     @property
-    def key(self) -> tuple[Key, Key]:
-        return Key(self.num), Key(self.den)
+    def key(self) -> Hashable:
+        return Key(self.num), None if self.den.is_one() else Key(self.den)
 
 
 @dataclass(eq=False, slots=True)
@@ -162,6 +161,15 @@ class Atom:
 Monomial = dict[Atom, int]
 
 
+@dataclass(slots=True)
+class _Parts:
+    """What has been worked out about one polynomial."""
+
+    terms: list[tuple[fmpq, Monomial]]
+    factors: list[tuple[fmpq_mpoly, int]] | None = None
+    monic_key: Key | None = None
+
+
 class Field:
     """The atoms met so far. An identity between ratios holds whatever the atoms stand for."""
 
@@ -171,10 +179,9 @@ class Field:
         self._polynomials = fmpq_mpoly_ctx.get(("a", capacity), "deglex")
         self._unit = self._polynomials.constant(1)
         self._by_key: dict[Hashable, Atom] = {}
-        self._terms: dict[Key, list[tuple[fmpq, Monomial]]] = {}
+        self._parts: dict[Key, _Parts] = {}
         # Most polynomials are asked about again at once. Each is held here, so that its id stays its own.
-        self._recent: dict[int, tuple[fmpq_mpoly, list[tuple[fmpq, Monomial]]]] = {}
-        self._factors: dict[Key, list[tuple[fmpq_mpoly, int]]] = {}
+        self._recent: dict[int, tuple[fmpq_mpoly, _Parts]] = {}
         self.zero, self.one = self.number(0), self.number(1)
 
     def number(self, value: fmpq | int) -> Ratio:
@@ -199,26 +206,38 @@ class Field:
         key = argument.key
         return self._by_key.get((kind, key)) or self.atom(kind, key, argument, self.free(argument), sign)
 
-    def terms(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
-        if id(polynomial) not in self._recent:
-            key = Key(polynomial)
-            if (terms := self._terms.get(key)) is None:
-                terms = self._terms[key] = self._read_terms(polynomial)
-            if len(self._recent) == _MAX_RECENT:
-                self._recent.clear()
-            self._recent[id(polynomial)] = polynomial, terms
-        return self._recent[id(polynomial)][1]
+    def _known(self, polynomial: fmpq_mpoly) -> _Parts:
+        if (recent := self._recent.get(id(polynomial))) is not None:
+            return recent[1]
+        key = Key(polynomial)
+        if (parts := self._parts.get(key)) is None:
+            parts = self._parts[key] = _Parts(self._read_terms(key))
+        if len(self._recent) == _MAX_RECENT:
+            self._recent.clear()
+        self._recent[id(polynomial)] = polynomial, parts
+        return parts
 
-    def _read_terms(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
+    def terms(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
+        return self._known(polynomial).terms
+
+    def _read_terms(self, key: Key) -> list[tuple[fmpq, Monomial]]:
+        polynomial = key.polynomial
         if len(polynomial) > 10 * _MAX_TERMS:
             raise TooLarge(f"an expression expands to more than {10 * _MAX_TERMS} terms")
-        present = list(compress(self.atoms, polynomial.degrees()))
+        present = list(compress(self.atoms, key.degrees))
         # One at a time, since each list of powers is as long as the field's capacity.
-        powers = map(polynomial.monomial, range(len(polynomial)))
+        powers = [key.degrees] if len(polynomial) == 1 else map(polynomial.monomial, range(len(polynomial)))
         return [
             (coefficient, {atom: int(power[atom.position]) for atom in present if power[atom.position]})
             for coefficient, power in zip(polynomial.coeffs(), powers, strict=True)
         ]
+
+    def monic_key(self, polynomial: fmpq_mpoly) -> Key:
+        """One key for all its constant multiples."""
+        parts = self._known(polynomial)
+        if parts.monic_key is None:
+            parts.monic_key = Key(polynomial / polynomial.leading_coefficient())
+        return parts.monic_key
 
     def term(self, coefficient: fmpq | int, monomial: Monomial) -> Ratio:
         result = self._polynomials.constant(coefficient)
@@ -227,7 +246,7 @@ class Field:
         return self.whole(result)
 
     def atoms_of(self, ratio: Ratio) -> list[Atom]:
-        parts = (ratio.num,) if ratio.den.is_one() else (ratio.num, ratio.den)
+        parts = [part for part in (ratio.num, ratio.den) if not part.is_constant()]
         return list({atom: None for part in parts for _, monomial in self.terms(part) for atom in monomial})
 
     def free(self, ratio: Ratio) -> frozenset[Sym]:
@@ -241,8 +260,10 @@ class Field:
 
     def factors(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq_mpoly, int]]:
         """The monic irreducible factors. Their product times the leading coefficient is the polynomial."""
-        key = Key(polynomial)
-        if key not in self._factors:
+        if polynomial.is_one():
+            return []
+        parts = self._known(polynomial)
+        if parts.factors is None:
             content = polynomial.term_content()
             found = [(atom.ratio.num, power) for atom, power in self.terms(content)[0][1].items()]
             rest = polynomial / content
@@ -250,8 +271,8 @@ class Field:
                 _require_tractable(rest)
                 pieces = [(rest, 1)] if self._is_monic_in_an_atom(rest) else rest.factor()[1]
                 found += [(piece / piece.leading_coefficient(), int(power)) for piece, power in pieces]
-            self._factors[key] = found
-        return self._factors[key]
+            parts.factors = found
+        return parts.factors
 
     def _is_monic_in_an_atom(self, polynomial: fmpq_mpoly) -> bool:
         """c·a + (terms without a) has no factors, and most polynomials met are of that form."""

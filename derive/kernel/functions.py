@@ -3,7 +3,7 @@
 Callers show that the argument is in the function's domain. Every rule here is then an identity.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from math import prod
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from derive.kernel.field import (
     POSITIVE,
     Atom,
     Field,
-    Key,
     Monomial,
     Ratio,
     Undecided,
@@ -41,7 +40,7 @@ class Functions:
         self.pi = field.atom("constant", "pi", None, frozenset(), POSITIVE).ratio
         # Set by the matrix rules, which move a sum inside a quadratic form.
         self.sum_words: Callable[[Monomial, fmpq_mpoly, Sym, Ratio], Ratio | None] | None = None
-        self._exponentials: dict[tuple[Key, Key], Ratio] = {}
+        self._exponentials: dict[Hashable, Ratio] = {}
         # Arguments of Γ that are positive under these facts, with its value there.
         self._anchors: list[tuple[Ratio, Value]] = list(weaker._anchors) if weaker else []
 

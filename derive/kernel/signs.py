@@ -54,6 +54,10 @@ def product(signs: Iterable[int]) -> int:
     return reduce(times, signs, POSITIVE)
 
 
+def _weight(terms: list[tuple[fmpq, Monomial]]) -> int:
+    return sum(1 + sum(monomial.values()) for _, monomial in terms)
+
+
 class Signs:
     """Every answer is a superset of the true signs; a wide one only means that no certificate was found."""
 
@@ -100,7 +104,7 @@ class Signs:
         if atom := self.field.lone(polynomial):
             self._atoms[atom] = self._atoms.get(atom, atom.sign) & times(sign, sign_of(lead))
             return
-        key = Key(polynomial / lead)
+        key = self.field.monic_key(polynomial)
         self._known[key] = self._known.get(key, ANY) & times(sign, sign_of(lead))
         if not self._termwise(polynomial) & NEGATIVE or not self._termwise(polynomial) & POSITIVE:
             return
@@ -130,7 +134,7 @@ class Signs:
         if definite(sign) or not self._known or self.field.lone(polynomial):
             return sign
         lead = polynomial.leading_coefficient()
-        return sign & times(self._known.get(Key(polynomial / lead), ANY), sign_of(lead))
+        return sign & times(self._known.get(self.field.monic_key(polynomial), ANY), sign_of(lead))
 
     def _polynomial(self, polynomial: fmpq_mpoly) -> int:
         sign = self._evident(polynomial)
@@ -139,9 +143,9 @@ class Signs:
         if self._learn_monotone(polynomial) and definite(sign := self._evident(polynomial)):
             return sign
         lead = polynomial.leading_coefficient()
-        monic = polynomial / lead
-        key = Key(monic)
+        key = self.field.monic_key(polynomial)
         if key not in self._searched:
+            monic = key.polynomial
             self._searched.add(key)
             self._known[key] = self._known.get(key, ANY) & self._search(monic)
             if atom := self.field.lone(monic):
@@ -193,9 +197,6 @@ class Signs:
     def _doubtful(self, polynomial: fmpq_mpoly) -> list[tuple[fmpq, Monomial]]:
         return [term for term in self.field.terms(polynomial) if self._term_sign(*term) & NEGATIVE]
 
-    def _weight(self, polynomial: fmpq_mpoly) -> int:
-        return sum(1 + sum(monomial.values()) for _, monomial in self._doubtful(polynomial))
-
     def _certificate(self, polynomial: fmpq_mpoly, detours: int) -> int:
         """Write the polynomial as Σ (non-negative term × fact) + non-negative terms, by greedy search."""
         doubtful = self._doubtful(polynomial)
@@ -208,7 +209,7 @@ class Signs:
         if self._budget < 0:
             return ANY
         coefficient, monomial = doubtful[0]
-        weight = self._weight(polynomial)
+        weight = _weight(doubtful)
         present = {frozenset(m.items()): c for c, m in self.field.terms(polynomial)}
         options = []
         for terms, fact, fact_sign in self._facts:
@@ -226,7 +227,7 @@ class Signs:
                 shares = [] if quotient else [present.get(frozenset(m.items()), fmpq()) / c for c, m in terms]
                 for amount in {scale, min((share for share in shares if share > 0), default=scale)}:
                     rest = polynomial - self.field.term(amount, quotient).num * fact
-                    change = self._weight(rest) - weight
+                    change = _weight(self._doubtful(rest)) - weight
                     # Trading a term for another helps only along a chain such as x ≤ m ≤ θ.
                     if change < 0 or (detours and not quotient):
                         options.append(((change, len(rest)), rest, times(multiplier, fact_sign)))
