@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from derive.approximation.compiled import Compiled
 from derive.approximation.factors import MeanField
 from derive.approximation.space import Space
 from derive.approximation.starts import scattered
@@ -46,7 +45,7 @@ def _initial(field: MeanField, space: Space) -> dict[Sym, Any]:
 
 
 def ascend(field: MeanField, space: Space) -> Ascent:
-    compiled: Compiled = space.compiled
+    compiled = space.compiled
     shapes = {base_of(name): compiled.shape(name) for f in field.factors for name in f.density.arguments}
     sweep = compiled.assignments([item for factor in field.factors for item in factor.definitions])
     bound, state = compiled.function(field.bound), _initial(field, space)

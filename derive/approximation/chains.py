@@ -8,6 +8,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from tqdm import tqdm
 
+from derive.approximation.angles import circular_sd
 from derive.approximation.settings import MAX_KEPT, MAX_STEPS, Settings
 
 GOOD_RHAT = 1.01
@@ -52,6 +53,7 @@ class Run:
     walkers: int
     mean: Any
     variance: Any
+    sd: Any
     # Monte Carlo standard errors.
     mean_error: Any
     variance_error: Any
@@ -70,22 +72,31 @@ def _by_chain(draws: Any, walkers: int) -> Any:
 class _Errors:
     """The standard errors of the moments, and as shares of the standard deviation and the variance."""
 
-    def __init__(self, draws: Any, discrete: Any) -> None:
+    def __init__(self, draws: Any, discrete: Any, angular: Any) -> None:
         self.mean = draws.mean(axis=(1, 2))
+        self.mean[angular] = np.angle(np.exp(1j * draws[angular]).mean(axis=(1, 2)))
         centred = draws - self.mean[:, None, None]
-        self.variance = (centred**2).mean(axis=(1, 2))
+        squares = centred**2
+        # For an angle, the sine is to the mean direction what a deviation is to the mean.
+        squares[angular] = 2 * np.sin(centred[angular] / 2) ** 2
+        self.variance = squares.mean(axis=(1, 2))
+        centred[angular] = np.sin(centred[angular]) / (1 - self.variance[angular, None, None])
         sd = np.sqrt(self.variance)
+        sd[angular] = circular_sd(self.variance[angular])
+        self.sd = sd
         # The library takes a narrow range for a constant, so it is given standard units.
         self.standard = np.nan_to_num(centred / sd[:, None, None])
         self.of_mean = array_stats.mcse(self.standard) * sd
-        self.of_variance = array_stats.mcse(self.standard**2) * self.variance
+        self.of_variance = (
+            array_stats.mcse(np.nan_to_num(squares / self.variance[:, None, None])) * self.variance
+        )
         # A whole number that is almost certain has a variance too small to be had to a few per cent.
         scale = np.where(discrete, np.maximum(self.variance, 0.25), self.variance)
-        shares = np.maximum(self.of_mean / np.sqrt(scale), self.of_variance / scale)
+        shares = np.maximum(self.of_mean / np.where(angular, sd, np.sqrt(scale)), self.of_variance / scale)
         self.share = np.nan_to_num(shares, nan=np.inf)
 
 
-def run_chains(sampler: Sampler, discrete: Any, settings: Settings) -> Run:
+def run_chains(sampler: Sampler, discrete: Any, angular: Any, settings: Settings) -> Run:
     with tqdm(
         desc="sampling", unit=" steps", leave=False, disable=None if settings.progress else True
     ) as bar:
@@ -106,7 +117,7 @@ def run_chains(sampler: Sampler, discrete: Any, settings: Settings) -> Run:
             sampler.adapt()
         draws = advance(first)
         while True:
-            errors, kept = _Errors(draws, discrete), draws.shape[-1]
+            errors, kept = _Errors(draws, discrete, angular), draws.shape[-1]
             excess = errors.share.max() / settings.tolerance
             usual = max(4 * first, min(_USUAL_KEPT * kept / draws.size, _USUAL_WORK / sampler.work))
             left = int(min(settings.steps or usual, taken + MAX_KEPT * kept / draws.size - kept)) - taken
@@ -133,6 +144,7 @@ def run_chains(sampler: Sampler, discrete: Any, settings: Settings) -> Run:
         sampler.walkers,
         errors.mean,
         errors.variance,
+        errors.sd,
         errors.of_mean,
         errors.of_variance,
         ess,

@@ -1,16 +1,16 @@
 """What a method finds once every known has a value, and how the page lists it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from derive.approximation.compiled import Compiled
 from derive.model import Model
 from derive.moves.chain import Section
+from derive.numeric.formulas import Formulas
 from derive.printing.boxes import Box
 from derive.render.figures import figure
 from derive.terms import ONE, Component, Indexed, Sym, Term, base_of, number
@@ -44,7 +44,7 @@ def shown(value: float, digits: int = 6, places: int | None = None) -> Box | Non
 class Flat:
     """Every number of every unknown, in one list."""
 
-    def __init__(self, model: Model, compiled: Compiled) -> None:
+    def __init__(self, model: Model, compiled: Formulas) -> None:
         self._typed = model.as_typed
         self._entries = [draw.density.at for draw in model.priors]
         self.shapes = {base_of(entry): compiled.typed_shape(entry) for entry in self._entries}
@@ -56,6 +56,10 @@ class Flat:
         return {
             self._typed(v): plain(values[self.places[v]].reshape(shape)) for v, shape in self.shapes.items()
         }
+
+    def among(self, variables: Collection[Sym]) -> Any:
+        """For each number, whether it belongs to one of the variables."""
+        return np.concatenate([np.full(math.prod(shape), v in variables) for v, shape in self.shapes.items()])
 
     def covariances(self, between: Callable[[slice], Any]) -> dict[str, Any]:
         """Of each vector, as `derive posterior` gives it."""

@@ -8,9 +8,10 @@ import numpy as np
 from derive.approximation.settings import check_room
 from derive.approximation.space import Space
 from derive.approximation.starts import scattered
-from derive.approximation.variates import variates
 from derive.errors import InputError
 from derive.moves.posterior import Update
+from derive.numeric.laws import law_of
+from derive.terms import ONE
 
 # The work of one draw apart from the data, in numbers read.
 _DRAW = 1e4
@@ -29,8 +30,8 @@ class Gibbs:
             (
                 update.variable,
                 compiled.assignments(update.definitions),
-                [compiled.function(argument) for argument in update.density.arguments],
-                variates(update.density.law),
+                [compiled.plain_function(argument) for argument in update.density.arguments],
+                update.density.law,
                 (chains, *compiled.shape(update.density.at)),
             )
             for update in updates
@@ -43,10 +44,11 @@ class Gibbs:
 
     def _sweep(self) -> Any:
         state = self._state
-        for variable, assign, arguments, draw, shape in self._steps:
+        for variable, assign, arguments, law, shape in self._steps:
             assign(state)
-            assert draw
-            state[variable] = draw(self._random, shape, *[argument(state) for argument in arguments])
+            given = law_of(law, [argument(state) for argument in arguments])
+            size = shape[:-1] if variable.shape[1:] == (ONE,) else shape
+            state[variable] = given.draw(size, self._random).reshape(shape)
         return self._space.flat(state)
 
     def advance(self, steps: int) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from derive.algebra import tidy
-from derive.approximation.compiled import Compiled
+from derive.approximation.angles import angles_of, turn_to_bulk
 from derive.approximation.curvature import curvature
 from derive.approximation.estimates import Estimates, Flat, plain, shown
 from derive.approximation.logs import log_posterior, log_sections
@@ -16,19 +16,22 @@ from derive.approximation.space import Space
 from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.names import Names
+from derive.numeric.ends import wrapped
+from derive.numeric.formulas import Formulas
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import Sym, Term
 
-# More than this share of the Normal outside an unknown's range is worth a word.
-_SPILL = 0.01
+# More than this share of the Normal outside an unknown's range is worth a word, and more than the
+# second makes the fit unreliable.
+_SPILL, _MOST_SPILL = 0.01, 0.05
 
 
 class Laplace:
     def __init__(self, model: Model, names: Names) -> None:
         self._log = log_posterior(model, names)
         self._derived = curvature(self._log, names)
-        self.context = self._log.context
+        self.context, self.angles = self._log.context, angles_of(model)
         self.sections = [*log_sections(self._log), *self._derived.sections]
 
     def formulas(self) -> dict[str, Any]:
@@ -49,8 +52,10 @@ class Laplace:
 
     def estimates(self, values: Values) -> Estimates:
         model = self._log.model
-        compiled = Compiled(model, values, model.unknowns)
-        surface, flat = Surface(self._derived, Space(self._log, compiled)), Flat(model, compiled)
+        compiled = Formulas(model.context, values, model.unknowns)
+        space, flat = Space(self._log, compiled), Flat(model, compiled)
+        turn_to_bulk(space, self.angles)
+        surface = Surface(self._derived, space)
         peak = highest(surface)
         if peak.trouble:
             absent = dict.fromkeys(map(model.as_typed, model.unknowns))
@@ -67,13 +72,20 @@ class Laplace:
         if all(draw.density.law.exact for draw in model.priors):
             constant = np.ravel(compiled.function(self._log.constant)({}))[0]
             evidence = peak.height + constant + peak.log_volume
-        spill = special.ndtr((surface.lower - mean) / sd) + special.ndtr((mean - surface.upper) / sd)
+        below, above = (
+            np.where(surface.turned, math.pi, room) for room in (mean - surface.lower, surface.upper - mean)
+        )
+        spill = special.ndtr(-below / sd) + special.ndtr(-above / sd)
+        variance = np.where(flat.among(self.angles), -np.expm1(-variance / 2), variance)
         worst = int(np.argmax(spill))
         fields = {
             "trouble": None,
             **flat.rows(lambda k: [shown(mean[k]), shown(sd[k])]),
             "evidence": shown(evidence, places=4),
             "spill": (flat.label(worst), round(100 * spill[worst])) if spill[worst] > _SPILL else None,
+            "spoilt": bool(spill[worst] > _MOST_SPILL),
+            "turned": bool(surface.turned[worst]),
+            "angles": self.angles,
             "rivals": len(peak.rivals),
         }
         numbers = {
@@ -83,11 +95,15 @@ class Laplace:
             **flat.covariances(lambda place: peak.covariance[place, place]),
             "joint_covariance": plain(peak.covariance),
             "log_evidence": plain(evidence),
+            "outside": plain(spill[worst]),
             "other_modes": [flat.by_name(rival.point) for rival in peak.rivals],
         }
 
         def density(variable: Sym, points: Any) -> Any:
             k = flat.places[variable].start
-            return np.exp(-(((points - mean[k]) / sd[k]) ** 2) / 2) / (sd[k] * math.sqrt(2 * math.pi))
+            gaps = wrapped(points - mean[k]) if surface.turned[k] else points - mean[k]
+            return np.exp(-((gaps / sd[k]) ** 2) / 2) / (sd[k] * math.sqrt(2 * math.pi))
 
-        return Estimates(Section("example-laplace", fields), numbers, not peak.rivals, density)
+        return Estimates(
+            Section("example-laplace", fields), numbers, not (peak.rivals or fields["spoilt"]), density
+        )

@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from derive.approximation.compiled import Compiled
+from derive.approximation.angles import angles_of, turn_to_bulk
 from derive.approximation.estimates import Estimates, Flat, shown
 from derive.approximation.gibbs import Gibbs
 from derive.approximation.logs import log_posterior, log_sections
 from derive.approximation.settings import Settings
 from derive.approximation.space import Space
-from derive.approximation.variates import variates
 from derive.kernel import TooLarge, Undecided
 from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.conditional import conditional
 from derive.moves.names import Names
 from derive.moves.posterior import Update
+from derive.numeric.ends import wrapped
+from derive.numeric.formulas import Formulas
+from derive.numeric.laws import can_draw
 from derive.numeric.values import Values
 from derive.result import described, written_out
 from derive.terms import Sym, base_of
@@ -48,7 +50,7 @@ def _conditionals(model: Model, names: Names) -> _Conditionals:
             raise
         except Undecided:
             update = None
-        if update is None or not variates(update.density.law):
+        if update is None or not can_draw(update.density.law):
             found.unnamed.append(variable)
             continue
         found.sections.append(section)
@@ -61,7 +63,7 @@ class Mcmc:
     def __init__(self, model: Model, names: Names, settings: Settings) -> None:
         self._model, self._settings = model, settings
         self._log = log_posterior(model, names)
-        self.context = self._log.context
+        self.context, self.angles = self._log.context, angles_of(model)
         found = _conditionals(model, names.branch())
         self.updates = [] if found.unnamed or settings.sampler == "ensemble" else found.updates
         self.sampler = "gibbs" if self.updates else "ensemble"
@@ -79,28 +81,29 @@ class Mcmc:
         laws = {u.variable.name: described(written_out(u.context, u.density)) for u in self.updates}
         return {"sampler": self.sampler} | ({"conditionals": laws} if laws else {})
 
-    def _by_ensembles(self, space: Space, discrete: Any) -> "Run":
+    def _by_ensembles(self, space: Space, kinds: tuple[Any, Any]) -> "Run":
         from derive.approximation.chains import run_chains
         from derive.approximation.ensemble import Ensembles
 
         settings = self._settings
+        turn_to_bulk(space, self.angles)
         sampler = Ensembles(space, settings.chains or _ENSEMBLES, np.random.default_rng(settings.seed))
-        return run_chains(sampler, discrete, settings)
+        return run_chains(sampler, *kinds, settings)
 
-    def _run(self, space: Space, discrete: Any) -> "Run":
+    def _run(self, space: Space, kinds: tuple[Any, Any]) -> "Run":
         from derive.approximation.chains import run_chains
 
         settings = self._settings
         if not self.updates:
-            return self._by_ensembles(space, discrete)
+            return self._by_ensembles(space, kinds)
         sampler = Gibbs(
             space, self.updates, settings.chains or _GIBBS_CHAINS, np.random.default_rng(settings.seed)
         )
-        run = run_chains(sampler, discrete, settings)
+        run = run_chains(sampler, *kinds, settings)
         # One unknown at a time crawls along a narrow ridge, which an ensemble follows with ease.
         crawled = run.astray or run.ess.min() < run.draws[0].size * _CRAWLING
         if crawled and not run.good.all() and space.size <= _SMALL:
-            other = self._by_ensembles(space, discrete)
+            other = self._by_ensembles(space, kinds)
             return other if other.good.all() else run
         return run
 
@@ -109,12 +112,13 @@ class Mcmc:
 
         model, settings = self._model, self._settings
         parameters = [base_of(item.first) for update in self.updates for item in update.definitions]
-        compiled = Compiled(model, values, [*model.unknowns, *parameters])
+        compiled = Formulas(model.context, values, [*model.unknowns, *parameters])
         flat = Flat(model, compiled)
-        kinds = [np.full(math.prod(shape), v in model.context.integers) for v, shape in flat.shapes.items()]
-        run = self._run(Space(self._log, compiled), np.concatenate(kinds))
+        run = self._run(
+            Space(self._log, compiled), (flat.among(model.context.integers), flat.among(self.angles))
+        )
         chains, switched = run.draws.shape[1] // run.walkers, bool(self.updates) and run.walkers > 1
-        sd, pooled = np.sqrt(run.variance), run.draws.reshape(flat.size, -1)
+        sd, pooled = run.sd, run.draws.reshape(flat.size, -1)
 
         def cells(k: int) -> list[Any]:
             """No more digits than the Monte Carlo error leaves standing."""
@@ -126,6 +130,8 @@ class Mcmc:
         poor = np.flatnonzero(~run.good)
         fields = {
             **flat.rows(cells),
+            "angles": self.angles,
+            "whole": bool(np.any(flat.among(model.context.integers) & (run.variance < 0.25))),
             "astray": run.astray,
             "switched": switched,
             "seed": settings.seed,
@@ -163,6 +169,10 @@ class Mcmc:
             own = pooled[flat.places[variable].start]
             if variable in model.context.integers:
                 return (own == points[..., None]).mean(axis=-1)
+            if variable in self.angles:
+                centre = run.mean[flat.places[variable].start]
+                smooth, gaps = gaussian_kde(wrapped(own - centre)), wrapped(points.ravel() - centre)
+                return np.sum([smooth(gaps + k * math.tau) for k in (-1, 0, 1)], axis=0).reshape(points.shape)
             return gaussian_kde(own)(points.ravel()).reshape(points.shape)
 
         return Estimates(Section("example-mcmc", fields), numbers, not len(poor), density, draws)

@@ -1,17 +1,18 @@
 """The mode of a log posterior in numbers, and the Normal that Laplace's method puts there."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from derive.approximation.curvature import Curvature
 from derive.approximation.space import Interval, Space
 from derive.approximation.starts import explored
 from derive.errors import InputError
+from derive.numeric.ends import wrapped
+from derive.numeric.modes import climb
 from derive.terms import Indexed, Sym
 
 MAX_NUMBERS = 2000
@@ -58,6 +59,8 @@ class Surface:
         counts = [block.count for block in self._blocks]
         self.lower = np.repeat([block.axis.lower for block in self._blocks], counts)
         self.upper = np.repeat([block.axis.upper for block in self._blocks], counts)
+        # An angle whose range was turned has no ends.
+        self.turned = np.repeat([block.turn is not None for block in self._blocks], counts)
         self._owners = [block.variable for block in self._blocks for _ in range(block.count)]
 
     def _grid(self, first: Any, second: Any) -> tuple[Any, Any]:
@@ -74,6 +77,7 @@ class Surface:
         return rows, columns
 
     def arrays(self, point: Any) -> dict[Sym, Any]:
+        point = np.where(self.turned, wrapped(point), point)
         return {v: point[place].reshape(1, *self._shapes[v]) for v, place in self._places.items()}
 
     def height(self, point: Any) -> float:
@@ -93,7 +97,7 @@ class Surface:
     def _located(self, coordinates: Any) -> Any:
         return self.space.flat(self.space.point(coordinates[None])[0])[0]
 
-    def climb(self, start: Any) -> Peak:
+    def peak_from(self, start: Any) -> Peak:
         """The search runs on the whole line, but without a Jacobian: the mode is that in the own scale."""
         below, above = np.isfinite(self.lower), np.isfinite(self.upper)
 
@@ -107,29 +111,16 @@ class Surface:
 
         def slope(coordinates: Any) -> Any:
             point, rate, _ = chain_rule(coordinates)
-            return _finite(-self.gradient(point) * rate)
+            return self.gradient(point) * rate
 
         def bending(coordinates: Any) -> Any:
             point, rate, bend = chain_rule(coordinates)
-            return _finite(
-                -self.hessian(point) * np.outer(rate, rate) - np.diag(self.gradient(point) * rate * bend)
-            )
+            return self.hessian(point) * np.outer(rate, rate) + np.diag(self.gradient(point) * rate * bend)
 
-        path = [start]
-        # Beside a pole SciPy's own algebra fails in these ways, and the last point reached is judged.
-        with suppress(ValueError, UnboundLocalError, np.linalg.LinAlgError):
-            optimize.minimize(
-                lambda coordinates: -self.height(self._located(coordinates)),
-                start,
-                method="trust-exact",
-                jac=slope,
-                hess=bending,
-                callback=lambda coordinates: path.append(coordinates),
-                options={"gtol": 1e-10, "maxiter": 300, "max_trust_radius": 1e100},
-            )
-        peak = self._judged(self._located(path[-1]))
+        end = climb(lambda u: self.height(self._located(u)), start, derivatives=(slope, bending))
+        peak = self._judged(self._located(end))
         # In a funnel the others follow an unknown to its edge, so moving it alone shows nothing.
-        depth = np.where(below & above, abs(path[-1]), -path[-1]) * (below | above)
+        depth = np.where(below & above, abs(end), -end) * (below | above) * ~self.turned
         if peak.trouble == "indefinite" and depth.max() > _DEEP:
             return Peak(peak.point, peak.height, "boundary", self._owners[np.argmax(depth)])
         return peak
@@ -159,6 +150,7 @@ class Surface:
                 volume = (len(here) * math.log(2 * math.pi) - np.log(spectrum).sum()) / 2 - np.log(
                     scale
                 ).sum()
+                here = np.where(self.turned, wrapped(here), here)
                 return Peak(here, self.height(here), covariance=covariance, log_volume=volume)
         rising = self.height(2 * point) > height - _LEVEL > self.height(0 * point)
         return Peak(point, height, "runaway" if rising else "indefinite")
@@ -166,7 +158,7 @@ class Surface:
     def _at_edge(self, point: Any, height: float) -> Sym | None:
         """An unknown at one of whose ends the posterior is as high as here."""
         for ends in (self.lower, self.upper):
-            for k in np.flatnonzero(np.isfinite(ends)):
+            for k in np.flatnonzero(np.isfinite(ends) & ~self.turned):
                 near = np.tile(point, (2, 1))
                 near[:, k] = ends[k] + (point[k] - ends[k]) * np.array([1e-9, 1e-200])
                 near[near[:, k] == ends[k], k] = np.nextafter(ends[k], point[k])
@@ -175,24 +167,20 @@ class Surface:
         return None
 
 
-def _finite(values: Any) -> Any:
-    """The optimiser asks for derivatives even at points that it then rejects."""
-    return np.clip(np.nan_to_num(values), -1e100, 1e100)
-
-
 def highest(surface: Surface) -> Peak:
     """The best of searches from several points, with the other modes that they found."""
     space = surface.space
     starts = explored(space, _STARTS, np.random.default_rng(0), _EXPLORING)
     count = max(2, int(_SEARCHING / (space.cost * space.size + space.size**3)))
     best_first = starts[np.argsort(-space.log_density(starts))]
-    peaks = sorted(map(surface.climb, best_first[:count]), key=lambda peak: -peak.height)
+    peaks = sorted(map(surface.peak_from, best_first[:count]), key=lambda peak: -peak.height)
     # Of searches that ended level with each other, one that settled says most.
     best = min((p for p in peaks if p.height >= peaks[0].height - _LEVEL), key=lambda p: bool(p.trouble))
     for peak in peaks if not best.trouble else ():
         weight = peak.height + peak.log_volume - best.height - best.log_volume
         if not peak.trouble and weight > math.log(_RIVAL):
             sd = np.sqrt(np.diag(peak.covariance))
-            if all(np.any(abs(peak.point - other.point) > sd / 100) for other in (best, *best.rivals)):
+            gaps = np.array([peak.point - other.point for other in (best, *best.rivals)])
+            if (abs(np.where(surface.turned, wrapped(gaps), gaps)) > sd / 100).any(axis=1).all():
                 best.rivals.append(peak)
     return best

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from derive.approximation.compiled import Compiled
 from derive.approximation.logs import LogPosterior
 from derive.errors import InputError
 from derive.numeric.arrays import Arrays
-from derive.numeric.quadrature import Axis
+from derive.numeric.ends import Axis, wrapped
+from derive.numeric.formulas import Formulas
 from derive.printing import source
 from derive.terms import ONE, Draw, Sym, range_of
 
@@ -39,9 +39,12 @@ class Interval(Block):
     def __init__(self, variable: Sym, shape: tuple[int, ...], axis: Axis) -> None:
         super().__init__(variable, shape)
         self.axis, self.count = axis, math.prod(shape)
+        # An angle's range may be turned, so that its ends lie opposite the bulk.
+        self.turn: Any = None
 
     def point(self, coordinates: Any) -> tuple[Any, Any]:
         value, slopes = self.axis.point(coordinates)
+        value = value if self.turn is None else wrapped(value + self.turn)
         return np.floor(value) if self.axis.discrete else value, slopes
 
 
@@ -75,7 +78,7 @@ class Definite(Block):
 
 
 class Space:
-    def __init__(self, log: LogPosterior, compiled: Compiled) -> None:
+    def __init__(self, log: LogPosterior, compiled: Formulas) -> None:
         self.compiled = compiled
         unknowns = log.model.unknowns
         self._facts = [
@@ -134,7 +137,7 @@ class Space:
         near = abs(coordinates).max(axis=1) > _FAR / 1e10
         for block, place in zip(self.blocks, self.places, strict=True):
             if isinstance(block, Interval) and not block.axis.discrete:
-                further, _ = block.point(1.15 * coordinates[:, place])
+                further, _ = block.axis.point(1.15 * coordinates[:, place])
                 near |= ((further <= block.axis.lower) | (further >= block.axis.upper)).any(axis=1)
         return near
 

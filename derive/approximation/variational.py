@@ -1,13 +1,11 @@
 """The mean-field approximation: independent factors, each in the family of its full conditional."""
 
-import math
 from typing import Any
 
 import numpy as np
 from flint import arb
 
 from derive.approximation.ascent import ascend, moving
-from derive.approximation.compiled import Compiled
 from derive.approximation.estimates import Estimates, Flat, plain, shown
 from derive.approximation.factors import mean_field
 from derive.approximation.logs import log_posterior
@@ -16,26 +14,15 @@ from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.names import Names
 from derive.numeric.example import Quantity
+from derive.numeric.formulas import Formulas
+from derive.numeric.laws import law_of
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.result import Distribution, described
-from derive.terms import ONE, Density, Entrywise, Sym, base_of, call, range_of
+from derive.terms import ONE, Sym, base_of, call
 
 # A fall of the bound by more than this share of it is not rounding.
 _FALL = 1e-8
-
-
-def _moment(compiled: Compiled, density: Density, kind: str, parameters: dict[Sym, Any]) -> Any:
-    """From the family's record; NaN where it has none, or where the moment is infinite."""
-    summary, shape = density.summary(kind), compiled.shape(density.at)
-    if summary is None:
-        return np.full(shape, math.nan)
-    entries = range_of(density.at)
-    value = compiled.function(Entrywise(summary.formula, entries) if entries else summary.formula)(parameters)
-    for condition in summary.conditions:
-        holds = compiled.function(condition)(parameters)
-        value = np.where(np.reshape(holds, np.shape(holds) + (1,) * len(density.at.shape)), value, math.nan)
-    return value
 
 
 def _balls(value: Any) -> Any:
@@ -62,7 +49,7 @@ class Variational:
 
     def estimates(self, values: Values) -> Estimates:
         model = self._model
-        compiled = Compiled(model, values, [*model.unknowns, *moving(self._field)])
+        compiled = Formulas(model.context, values, [*model.unknowns, *moving(self._field)])
         flat, ascent = Flat(model, compiled), ascend(self._field, Space(self._log, compiled))
         bounds, parameters = np.array(ascent.bounds), ascent.parameters
         rose = bool(np.all(np.diff(bounds) >= -_FALL * (1 + abs(bounds[1:]))))
@@ -73,12 +60,12 @@ class Variational:
             return Estimates(Section("example-variational", fields), numbers, False)
         means, spreads, covariances = [], [], {}
         for density in self.factors:
-            means.append(np.ravel(_moment(compiled, density, "mean", parameters)))
-            spread = _moment(compiled, density, "variance", parameters)
-            if density.at.shape[1:] == (ONE,):
-                covariances[flat.places[base_of(density.at)].start] = spread.reshape(-1, spread.shape[-1])
-                spread = np.diagonal(spread, axis1=-2, axis2=-1)
-            spreads.append(np.ravel(spread))
+            law = law_of(density.law, [compiled.plain_function(a)(parameters) for a in density.arguments])
+            means.append(np.ravel(law.moment("mean")))
+            spreads.append(np.ravel(law.moment("variance")))
+            if density.at.shape[1:] == (ONE,) and (record := density.summary("variance")):
+                matrix = compiled.function(record.formula)(parameters)
+                covariances[flat.places[base_of(density.at)].start] = matrix.reshape(-1, matrix.shape[-1])
         mean, variance = np.concatenate(means), np.concatenate(spreads)
         named = {
             base_of(name): plain(parameters[base_of(name)].reshape(compiled.typed_shape(name)))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from derive.moves.document import Document
 from derive.numeric.reading import symbol_for
 from derive.numeric.values import extents_of
 from derive.printing import source
-from derive.terms import ONE, Sym
+from derive.terms import Sym
 
 MAX_SAVED_BYTES = 500_000_000
 _TABLES = (".csv", ".tsv", ".parquet", ".gz")
@@ -166,7 +165,7 @@ class Belief:
         found = {variable.name: _tidy(summary(self._marginal(variable))) for variable in self._chosen(of)}
         return found if len(found) > 1 else found.popitem()[1]
 
-    def _moment(self, kind: str, of: str | None, diagonal: bool = False) -> Any:
+    def _moment(self, kind: str, of: str | None) -> Any:
         plan = self._state.plan
         if not plan.document.update and len(plan.unknowns) > 1 and not self._state.arms:
             summaries = states.example_of(self._state).summaries
@@ -174,25 +173,21 @@ class Belief:
             found = {name: float(q.value) if q else np.nan for name, q in quantities.items()}
             return found if of is None else found.popitem()[1]
 
-        def summary(law: Evaluated) -> Any:
-            vector = diagonal and law.variable.shape[1:] == (ONE,)
-            return np.diagonal(law.moment(kind), axis1=-2, axis2=-1) if vector else law.moment(kind)
-
-        return self._each(of, summary)
+        return self._each(of, lambda law: law.moment(kind))
 
     def mean(self, of: str | None = None) -> Any:
         return self._moment("mean", of)
 
     def variance(self, of: str | None = None) -> Any:
         """Of each entry."""
-        return self._moment("variance", of, diagonal=True)
+        return self._moment("variance", of)
 
     def covariance(self, of: str | None = None) -> Any:
         """The covariance matrix of a vector or list."""
         return self._each(of, Evaluated.covariance)
 
     def mode(self, of: str | None = None) -> Any:
-        return self._each(of, Evaluated.mode)
+        return self._each(of, lambda own: own.law.mode())
 
     def median(self, of: str | None = None) -> Any:
         return self.quantile(0.5, of)
@@ -208,16 +203,15 @@ class Belief:
 
     def cdf(self, value: Any, of: str | None = None) -> Any:
         """The probability that the unknown is at most the value."""
-        return self._each(of, lambda law: law.by_entry("cdf", as_array(value, "the value")))
+        return self._each(of, lambda own: own.law.tail(as_array(value, "the value")))
 
     def sf(self, value: Any, of: str | None = None) -> Any:
         """The probability that the unknown exceeds the value."""
-        return self._each(of, lambda law: law.by_entry("sf", as_array(value, "the value")))
+        return self._each(of, lambda own: own.law.tail(as_array(value, "the value"), upper=True))
 
     def distribution(self, of: str | None = None) -> Any:
         """A frozen SciPy distribution. For a family that SciPy lacks, it integrates the derived density."""
-        # A new one each time, since SciPy's can be written to.
-        return self._each(of, lambda law: replace(law).frozen)
+        return self._each(of, Evaluated.frozen)
 
     def parameters(self, of: str | None = None) -> Any:
         """By the keywords of the posterior's family."""
@@ -251,9 +245,6 @@ class Belief:
     def _drawn(self, size: tuple[int, ...], random: np.random.Generator) -> Numbers:
         plan, arms, update = self._state.plan, self._state.arms, self._state.plan.document.update
         laws = [self._marginal(variable) for variable in plan.unknowns]
-        if not all(law.broadcasts for law in laws):
-            each = [self[arm]._drawn(size, random) for arm in range(*arms)]
-            return {v: np.stack([drawn[v] for drawn in each], axis=len(size)) for v in plan.unknowns}
         if update and len(laws) > 1:
             laws = [Evaluated(plan, self._numbers, arms, d, update.context) for d in update.densities]
         drawn: Numbers = {}

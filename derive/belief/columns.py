@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.belief.inputs import Place, as_array, counted
+from derive.belief.inputs import as_array, counted
 from derive.errors import InputError
 from derive.model import Model
 from derive.numeric.reading import bare, spellings
+from derive.numeric.screen import Place
 from derive.numeric.values import extents_of, size_of
 from derive.printing import source
 from derive.syntax.subscripts import without_index

@@ -9,16 +9,17 @@ from flint import fmpq
 
 from derive.belief.columns import Columns, Rows
 from derive.belief.exact import Pooled, formulas_of
-from derive.belief.inputs import Numbers, Ranges, as_array, fitted
+from derive.belief.inputs import Numbers, as_array, fitted
 from derive.belief.pooling import Pool, lists_of, row_of, stacked
 from derive.belief.tally import Tally
 from derive.errors import InputError
 from derive.kernel.balls import NoValue
 from derive.model import Model
 from derive.moves.document import Document
-from derive.numeric.arrays import BatchCompiler
+from derive.numeric.arrays import Compiler
 from derive.numeric.ranges import check_ranges
 from derive.numeric.reading import spellings, symbol_for
+from derive.numeric.screen import Screen
 from derive.numeric.values import Values, read_values, size_of
 from derive.pickling import as_read
 from derive.printing import source
@@ -81,12 +82,12 @@ class Table:
         return self._constants() | columns
 
     def _joined(self) -> dict[str, Any]:
-        compiler, columns = BatchCompiler(lists_of(self._model)), dict[str, list[Any]]()
+        compiler, columns = Compiler(lists_of(self._model)), dict[str, list[Any]]()
         for rows in self._kept:
             # The exact check comes later, but only this one can name the row of the file.
             numbers: Numbers = {}
             given = self._by_symbol(rows, numbers)
-            ranges = Ranges(self._model, compiler, given, self._model.context.sizes)
+            ranges = Screen(self._model, compiler, given, self._model.context.sizes)
             with np.errstate(all="ignore"):
                 ranges.check(numbers | given, given, rows.place)
             for name, column in rows.values.items():

@@ -1,24 +1,28 @@
 """A derived distribution at the numbers of a belief."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from derive.algebra import split
 from derive.belief.inputs import Numbers, plain
 from derive.belief.plan import Plan
 from derive.belief.tally import of_arms, shape_of
+from derive.catalogue import is_circular
 from derive.catalogue.composite import components
 from derive.errors import InputError
 from derive.kernel import Context
+from derive.kernel.balls import NoValue
 from derive.moves.chain import written
-from derive.moves.match import narrowed
+from derive.numeric.formulas import Formulas
+from derive.numeric.law import Each, NumericLaw
+from derive.numeric.laws import Angle, Mixture, Named, has_numbers, law_of, table_of
 from derive.printing import source
-from derive.terms import INFINITY, MINUS_INFINITY, Add, Density, Div, Mul, Sym, Term, base_of, call
+from derive.terms import ONE, Add, Density, Div, Mul, Sym, Term, base_of, call
 
 # Beyond this, 1 − p has fewer than five digits.
 _NEAREST_ONE = 1 - 1e-11
@@ -59,8 +63,6 @@ class Evaluated:
 
     def value(self, term: Term, like: Term | None = None) -> Any:
         """For each arm. `like` has the shape, where the term may be a bare 0."""
-        if term in (INFINITY, MINUS_INFINITY):
-            return np.inf if term is INFINITY else -np.inf
         found, like = self.plan.evaluate(term, self.context, self.numbers), like or term
         if like is not term or self.arms:
             own = (
@@ -100,19 +102,63 @@ class Evaluated:
             found = np.where(met.reshape(met.shape + (1,) * (np.ndim(found) - len(self.arms))), found, np.nan)
         return found
 
-    def recipe(self, entries: bool = False) -> tuple[Any, dict[str, Any]] | None:
-        from derive.numeric.recipes import ENTRIES, RECIPES
+    @property
+    def _is_angle(self) -> bool:
+        draw = self.context.draws.get(self.variable)
+        return is_circular(self.density.law) or bool(draw and is_circular(draw.density.law))
 
-        family = self.density.law.family
-        if self.formula or family not in (table := ENTRIES if entries and self.variable.shape else RECIPES):
-            return None
-        own = dict(self.parameters)
-        shift = {"loc": own.pop("shift")} if "shift" in own else {}
-        if family == "NegativeBinomial" and np.any(own["p"] > _NEAREST_ONE):
-            raise InputError(f"the distribution of {self.variable.name} has p too near 1 for floating point")
-        with self._factorising():
-            law, arguments = table[family](**own)
-        return law, arguments | shift
+    @cached_property
+    def law(self) -> NumericLaw:
+        law, update = self.density.law, self.plan.document.update
+        if self.formula is None and has_numbers(law):
+            if law.family == "NegativeBinomial" and np.any(self.parameters["p"] > _NEAREST_ONE):
+                raise InputError(
+                    f"the distribution of {self.variable.name} has p too near 1 for floating point"
+                )
+            return law_of(law, list(self.parameters.values()), self._is_angle)
+        if self.variable.shape:
+            raise InputError(f"the distribution of {self.variable.name} is known only as a formula")
+        if self.arms:
+            return Each([self.of_arm(k).law for k in range(*self.arms)], self.arms)
+        found: NumericLaw
+        if isinstance(self.formula, Add) and update and len(update.density.law.parts) > 1:
+            # A mixture's predictive is the sum of weight × density.
+            parts = [replace(self, formula=Mul(term.children[1:])).law for term in self.formula.terms]
+            found = Mixture(self._weights, parts)
+        else:
+            try:
+                found = self._averaged(self.over) if self.over else self._unnamed()
+            except NoValue:
+                raise InputError(
+                    f"the density of {self.variable.name} has no value in floating point"
+                ) from None
+        return Angle(found) if self._is_angle else found
+
+    def _unnamed(self) -> NumericLaw:
+        from derive.numeric.densities import law_of_formula
+
+        formula = self.formula or written(self.density, self.variable)
+        # A predictive's formula is normalised already.
+        normalised = self.formula is not None and self.variable not in self.plan.unknowns
+        return law_of_formula(formula, self.density, self.context, self.plan.values(self.numbers), normalised)
+
+    def _averaged(self, over: "Evaluated") -> NumericLaw:
+        from derive.numeric.densities import range_of_density
+        from derive.numeric.tabulated import Tabulated
+
+        assert self.formula
+        known = Formulas(self.context, self.plan.values(self.numbers), [self.variable, over.variable])
+        given = known.pointwise(self.formula, [self.variable, over.variable], log=True)
+        points, logs = table_of(over.law).integral.nodes
+        points, logs = points[logs > -70], logs[logs > -70]
+        pieces = [range_of_density(known, self.density)]
+
+        def logarithm(x: Any) -> Any:
+            return special.logsumexp(
+                np.nan_to_num(given(x[..., None], points), nan=-np.inf, neginf=-np.inf) + logs, axis=-1
+            )
+
+        return Tabulated(logarithm, pieces, lambda _: pieces, known.hints, len(points), normalised=True)
 
     @contextmanager
     def _factorising(self) -> Iterator[None]:
@@ -123,133 +169,44 @@ class Evaluated:
                 f"the entries of {self.variable.name} are too correlated; centre the covariates"
             ) from None
 
-    @property
-    def broadcasts(self) -> bool:
-        """Whether one SciPy object can hold all the arms."""
-        lists = any(argument.shape for argument in self.density.arguments)
-        return not self.arms or (not lists and self.recipe() is not None)
-
-    @cached_property
     def frozen(self) -> Any:
-        from derive.belief.laws import mixture
-
-        if not self.broadcasts:
-            raise InputError("SciPy cannot hold many arms of this distribution; take one, as in belief[0]")
-        if recipe := self.recipe():
-            with self._factorising():
-                return recipe[0](**recipe[1])
-        if self.variable.shape:
-            raise InputError(f"SciPy has no distribution for {self.variable.name}")
-        if self.formula is None and len(self.density.law.parts) > 1:
-            weights = [x for keyword, x in self.parameters.items() if keyword.startswith("weight")]
-            return mixture(
-                np.array(weights), [replace(self, density=d).frozen for _, d in components(self.density)]
-            )
-        update = self.plan.document.update
-        if isinstance(self.formula, Add) and update and len(update.density.law.parts) > 1:
-            # A mixture's predictive is the sum of weight × density.
-            parts = [Mul(term.children[1:]) for term in self.formula.terms]
-            return mixture(self._weights, [replace(self, formula=part).frozen for part in parts])
-        return self._tabulated()
-
-    def _tabulated(self) -> Any:
-        from scipy.special import logsumexp
-
-        from derive.belief.laws import by_mass, grid_of, log_density, tabulated
-        from derive.numeric.quadrature import Axis
-
-        variable, numbers, over = self.variable, self.numbers, self.over
-        formula = self.context.unsealed().unfold(self.formula or written(self.density, variable))
-        kernel = split(formula, variable)
-        ends = (None if over else narrowed(self.context, self.density.limits, kernel)) or self.density.limits
-        lower, upper = (
-            self.value(end if end.free.isdisjoint(self.plan.model.unknowns) else widest)
-            for end, widest in zip(ends, (MINUS_INFINITY, INFINITY), strict=True)
-        )
-        compiled = self.plan.compiler.log(formula if over else self.plan.pooled(kernel.kernel, self.context))
-        logarithm: Callable[[Any], Any] = lambda x: compiled(numbers | {variable: x})  # noqa: E731
-        if over:
-            law = over.frozen
-            low, high = law.support()
-            grid = grid_of(lambda x: log_density(law, x), Axis(low, high, over.density.law.discrete))
-            points, weights = grid.nodes[0], np.exp(grid.nodes[1])
-            numbers = numbers | {over.variable: points}
-            logarithm = lambda x: logsumexp(compiled(numbers | {variable: x[..., None]}), -1, weights)  # noqa: E731
-        hints = [float(x) for x in self.numbers.values() if not np.ndim(x)]
-        axis = Axis(lower, upper, self.density.law.discrete)
-        try:
-            return tabulated(logarithm, axis, hints)
-        except InputError:
-            if over or not axis.discrete or variable in self.plan.unknowns:
-                raise
-        # A predictive's tail may be too long to sum, but its formula is normalised already.
-        whole = self.plan.compiler.log(self.plan.pooled(formula, self.context))
-        return by_mass(lambda x: whole(numbers | {variable: x}), axis)
-
-    def by_entry(self, method: str, x: Any) -> Any:
-        """A method of the distribution of each number in the variable, such as its cdf."""
-        if recipe := self.recipe(entries=True):
-            return getattr(recipe[0], method)(x, **recipe[1])
-        if self.variable.shape:
-            raise InputError(f"the entries of {self.variable.name} have no known quantiles; take a sample")
-        if not self.arms:
-            return getattr(self.frozen, method)(x)
-        x = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.arms))
-        return np.stack([self.of_arm(k).by_entry(method, x[..., k]) for k in range(*self.arms)], axis=-1)
+        """A new one each time, since SciPy's can be written to."""
+        with self._factorising():
+            return replace(self).law.frozen()
 
     def quantile(self, probability: Any) -> Any:
         axes = len(self.arms) + bool(self.variable.shape)
-        return self.by_entry("ppf", probability.reshape(probability.shape + (1,) * axes))
+        return self.law.quantile(probability.reshape(probability.shape + (1,) * axes))
 
     def covariance(self) -> Any:
-        if len(self.variable.shape) != 1:
-            return self.moment("variance")
-        return (
-            np.stack([self.of_arm(k).covariance() for k in range(*self.arms)])
-            if self.arms
-            else self.frozen.cov()
-        )
+        if self.variable.shape[1:] == (ONE,):
+            return self.summary("variance")
+        if isinstance(law := self.law, Named) and law.numerics.covariance:
+            return law.numerics.covariance(**law.parameters)
+        return self.moment("variance")
 
     def moment(self, kind: str) -> Any:
-        """The variance of a vector is its covariance matrix."""
-        if (found := self.summary(kind)) is not None:
-            return found
-        if not self.broadcasts:
-            return np.stack([self.of_arm(k).moment(kind) for k in range(*self.arms)])
-        found = self.frozen.mean() if kind == "mean" else self.frozen.var()
-        return np.where(np.isfinite(found), found, np.nan)
-
-    def mode(self) -> Any:
-        from derive.belief.laws import higher_end, mode_of, mode_of_many
-
-        if not self.broadcasts:
-            return np.stack([self.of_arm(k).mode() for k in range(*self.arms)])
-        if self.variable.shape:
-            return mode_of_many(self.density.law.family, self.parameters, self.frozen)
-        found = self.summary("mode")
+        """Of each entry. The record's formula is tried first, since the statistics hold more digits."""
+        found = None if self._is_angle else self.summary(kind)
         if found is None:
-            return mode_of(self.frozen)
-        # Where the record's conditions fail, there is no peak inside the support.
-        return np.where(np.isnan(found), higher_end(self.frozen), found) if np.isnan(found).any() else found
+            return self.law.moment(kind)
+        if kind == "variance" and self.variable.shape[1:] == (ONE,):
+            return np.diagonal(found, axis1=-2, axis2=-1)
+        return found
 
     def draw(self, size: tuple[int, ...], random: np.random.Generator, drawn: Numbers) -> Any:
         """`drawn` holds a draw for each place in `size` of the unknowns that the parameters involve."""
-        from derive.numeric.recipes import RECIPES, normal_vectors
-
-        density, shape = self.density, size + self.arms
-        if not density.free.isdisjoint(drawn):
-            own = {
-                keyword: plain(term, self.plan.given(term, self.context, self.numbers, drawn))
-                for keyword, term in zip(density.law.keywords, density.arguments, strict=True)
-            }
-            if self.variable.shape:
-                with self._factorising():
-                    return normal_vectors(shape, random, **own)[..., None]
-            recipe: Any = RECIPES[density.law.family](**own)
-        elif self.variable.shape or not (recipe := self.recipe()):
-            found = self.frozen.rvs(size=int(np.prod(size)), random_state=random)
-            return np.reshape(found, size + shape_of(self.variable, self.numbers))
-        return np.asarray(recipe[0].rvs(**recipe[1], size=shape, random_state=random))
+        density, own = self.density, shape_of(self.variable, self.numbers)
+        if density.free.isdisjoint(drawn):
+            law = self.law
+        else:
+            given = [
+                plain(t, self.plan.given(t, self.context, self.numbers, drawn)) for t in density.arguments
+            ]
+            law = law_of(density.law, given)
+        entries = own[:1] if self.variable.shape[1:] == (ONE,) else own
+        with self._factorising():
+            return np.reshape(law.draw(size + self.arms + entries, random), size + self.arms + own)
 
 
 def kernel_of(plan: Plan, numbers: Numbers, arms: tuple[int, ...]) -> Evaluated:

@@ -49,7 +49,9 @@ class Pooled(Values):
         super().__init__()
         vars(self).update(vars(constants or self))
         self._pool = pool
-        self._statistics = {symbol: _exact(symbol, value) for symbol, value in numbers.items()}
+        self._statistics = {
+            symbol: _exact(symbol, value) for symbol, value in numbers.items() if isinstance(symbol, Sym)
+        }
         self.summarised = {symbol for plate in pool.plates for symbol in plate.rows} if pool else set()
 
     def pooled(self, term: Term) -> Term:

@@ -8,7 +8,7 @@ import numpy as np
 
 from derive.belief import variants
 from derive.belief.exact import Pooled, formulas_of
-from derive.belief.inputs import Numbers, Ranges, is_definite
+from derive.belief.inputs import Numbers
 from derive.belief.pooling import Pool, lists_of, stacked
 from derive.belief.tally import Tally, of_arms
 from derive.errors import InputError
@@ -18,9 +18,10 @@ from derive.model import Model, build_model
 from derive.moves.consequences import Wishes
 from derive.moves.document import Document
 from derive.moves.lecture import lecture
-from derive.numeric.arrays import BatchCompiler, Function
+from derive.numeric.arrays import Compiler, Function
 from derive.numeric.precision import precisely, sharp
 from derive.numeric.reading import symbol_for
+from derive.numeric.screen import Screen, is_definite
 from derive.syntax import parse_statement
 from derive.terms import Density, Entrywise, Mass, Range, Relation, Sym, Term, base_of, rewrite
 
@@ -45,7 +46,7 @@ class Plan:
     def __init__(self, document: Document, pool: Pool | None) -> None:
         self.document, self.model, self.pool = document, document.model, pool
         model, self.lists = self.model, lists_of(self.model)
-        self.compiler, self._wary = BatchCompiler(self.lists), BatchCompiler(self.lists, wary=True)
+        self.compiler, self._wary = Compiler(self.lists), Compiler(self.lists, wary=True)
         self.tallies = [Tally(model, plate, self.lists) for plate in pool.plates] if pool else []
         self.sizes = [tally.plate.size for tally in self.tallies]
         # What comes with the data, as one row has it.
@@ -55,7 +56,7 @@ class Plan:
         self.constants = [symbol for symbol in model.entries if symbol not in others]
         self.dimensions = [s for s in model.dimensions if s not in others and s not in self.constants]
         checked = [*self.constants, *self.dimensions, *(() if pool else model.data)]
-        self.ranges = Ranges(model, self.compiler, checked, self.lists)
+        self.ranges = Screen(model, self.compiler, checked, self.lists)
         self._formulas: dict[tuple[Term, Context], tuple[Term, Function | None]] = {}
         self.summary = cache(Density.summary)
         self._names: dict[str, tuple[Sym, Any]] = {}

@@ -13,6 +13,7 @@ from derive.belief.steps import advanced, with_constants
 from derive.errors import InputError
 from derive.moves.chain import written
 from derive.moves.renew import covariates, observed
+from derive.numeric.laws import Named
 from derive.printing import source
 from derive.terms import ONE, Draw, Mass, Sym, Term, base_of, substitute
 
@@ -71,7 +72,7 @@ def predictive_of(
         if len(unknowns) > 1 or jumps or any(symbol.shape for symbol in own.free):
             raise InputError(f"no predictive was derived for {source(draw.variable)}")
         formula, over = written(own, *unknowns), marginal(unknowns[0])
-        return Evaluated(plan, numbers, state.arms, own, plan.model.context, formula, over).frozen
+        return Evaluated(plan, numbers, state.arms, own, plan.model.context, formula, over).frozen()
     for old, new in found.renewed.items():
         if (row := plan.rows.get(old, old)) in numbers and old is not draw.variable and old not in plan.sizes:
             value = numbers[row]
@@ -91,6 +92,6 @@ def predictive_of(
         raise InputError("the lengths differ: the covariates need one value each, or as many as each other")
     law = replace(law, arms=state.arms or tuple(many[:1])) if draw.index else law
     single = variable.shape[1:] == (ONE,) and numbers.get(variable.shape[0]) == 1 and not law.arms
-    if single and (recipe := law.recipe(entries=True)):
-        return recipe[0](**{name: np.squeeze(value)[()] for name, value in recipe[1].items()})
-    return law.frozen
+    if single and isinstance(law.law, Named):
+        return law.law.entries.at(0).frozen()
+    return law.frozen()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from derive.belief.columns import Columns
-from derive.belief.inputs import Numbers, Place, counted, fitted
+from derive.belief.inputs import Numbers, counted, fitted
 from derive.belief.state import (
     FRACTIONAL,
     State,
@@ -19,6 +19,7 @@ from derive.belief.state import (
 from derive.belief.steps import with_steps
 from derive.belief.tally import Tally, of_arms
 from derive.errors import InputError
+from derive.numeric.screen import Place
 from derive.printing import source
 from derive.terms import Indicator
 

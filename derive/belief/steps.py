@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from derive.belief import variants
-from derive.belief.inputs import Numbers, Place, fitted
+from derive.belief.inputs import Numbers, fitted
 from derive.belief.state import (
     EARLIER,
     FRACTIONAL,
@@ -17,6 +17,7 @@ from derive.belief.state import (
 )
 from derive.belief.tally import of_arms
 from derive.errors import InputError
+from derive.numeric.screen import Place
 from derive.numeric.values import extents_of
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from derive.algebra import transpose
-from derive.belief.inputs import Numbers, Place, Ranges
+from derive.belief.inputs import Numbers
 from derive.belief.pooling import Plate, Statistic
 from derive.errors import InputError
 from derive.model import Model
-from derive.numeric.arrays import BatchCompiler, Function
+from derive.numeric.arrays import Compiler, Function
+from derive.numeric.screen import Place, Screen
 from derive.numeric.values import extents_of
 from derive.terms import ONE, TWO, Dot, Indexed, Indicator, Mul, Pow, Relation, Sym, Term, base_of
 
@@ -33,10 +34,10 @@ def shape_of(symbol: Term, numbers: Numbers) -> tuple[int, ...]:
 
 class Tally:
     def __init__(self, model: Model, plate: Plate, lists: Mapping[Sym, Term]) -> None:
-        self.plate, self._compiler, self._lists = plate, BatchCompiler(lists), lists
+        self.plate, self._compiler, self._lists = plate, Compiler(lists), lists
         compiled, rows = self._compiler.value, list(plate.rows.values())
         constants = [s for s in (*model.entries, *model.dimensions) if s not in model.context.draws]
-        self.ranges = Ranges(model, self._compiler, rows, [*constants, *model.context.sizes])
+        self.ranges = Screen(model, self._compiler, rows, [*constants, *model.context.sizes])
         self.data = [row for symbol, row in plate.rows.items() if symbol in model.data]
         self._shifts = [(compiled(term), base_of(d), origin) for term, (d, origin) in plate.shifts.items()]
         self.statistics = list(plate.statistics.values())

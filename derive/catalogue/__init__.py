@@ -28,8 +28,15 @@ def letters_of(law: Law) -> list[str]:
     )
 
 
+def is_circular(law: Law) -> bool:
+    """Whether it is the law of an angle, or made from such."""
+    if law.parts:
+        return "shift" not in law.keywords and any(map(is_circular, law.parts))
+    return law.family in FAMILIES and FAMILIES[law.family].circular
+
+
 def ranks_of(law: Law) -> Mapping[str, str]:
     return FAMILIES[law.family].ranks if law.family in FAMILIES else {}
 
 
-__all__ = ["BINARY", "FAMILIES", "VARIABLE", "Family", "Form", "letters_of", "ranks_of"]
+__all__ = ["BINARY", "FAMILIES", "VARIABLE", "Family", "Form", "is_circular", "letters_of", "ranks_of"]

@@ -1,20 +1,26 @@
-"""Terms evaluated on NumPy arrays of their variables, in floating point and in logarithms.
+"""The compiler from terms to functions of NumPy arrays, in floating point and in logarithms.
 
-For a `Compiler`, whatever does not involve the variables is worked out beforehand, exactly, by the ball
-evaluator. For a `BatchCompiler` every symbol is a variable, so one compilation serves all numbers.
+The axes of a value are, in order: any that run over points, rows or arms; one for each plate, which is a size
+that an index runs to; and its own, one for a list and two for a matrix. An axis along which nothing varies
+has length one, or is left out in front. A sum over a plate keeps its axis, so all terms broadcast together.
 """
 
+from __future__ import annotations
+
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from derive.algebra import as_product, by_gamma
+from derive.catalogue import is_circular
 from derive.kernel.balls import ORDERS, NoValue
+from derive.numeric.shortcuts import log_shortcut, shortcut
 from derive.terms import (
     TWO,
     Add,
@@ -43,99 +49,178 @@ from derive.terms import (
     Transpose,
     call,
     number,
+    substitute,
 )
+
+if TYPE_CHECKING:
+    from derive.numeric.formulas import Formulas
 
 Arrays = Mapping[Sym, Any]
 Function = Callable[[Arrays], Any]
-# The value of a term that is free of the variables: a number, or a list over a free index.
-Constants = Callable[[Term], Any]
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp, "log": np.log, "sqrt": np.sqrt, "abs": np.abs, "cos": np.cos, "sin": np.sin,
     "atan2": np.arctan2, "gamma": special.gamma, "beta": special.beta, "binomial": special.binom,
     "factorial": lambda x: special.gamma(x + 1), "digamma": special.digamma, "bessel0": special.i0,
     "trigamma": lambda x: special.polygamma(1, x),
+    "multidigamma": lambda d, a: special.digamma(np.asarray(a)[..., None] - np.arange(d) / 2).sum(-1),
     "max": lambda *xs: reduce(np.maximum, xs), "min": lambda *xs: reduce(np.minimum, xs),
 }  # fmt: skip
-_OPERATIONS: dict[type, Callable[..., Any]] = {Neg: operator.neg, Div: np.divide, Pow: np.power}
+_OPERATIONS: dict[type, Callable[..., Any]] = {
+    Neg: operator.neg, Div: np.divide, Pow: np.power,
+    Add: lambda *xs: reduce(operator.add, xs), Mul: lambda *xs: reduce(operator.mul, xs),
+    Indicator: lambda *xs: reduce(np.multiply, xs, 1.0),
+}  # fmt: skip
 _CONSTANTS = {"pi": np.pi, "e": np.e, "infinity": np.inf}
 # A result that is this many times smaller than the numbers it came from has too few digits left.
 _MOST_CANCELLED = 1e6
 _LOG_GAMMAS = special.gammaln(np.arange(4096.0))
-_REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": np.sum, "prod": np.prod, "max": np.max, "min": np.min}
+_REDUCTIONS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 class Compiler:
-    """Inside a sum over the data, the variables gain a last axis along which the index runs."""
+    """`lists` gives the size of each index that runs over the entries of a list.
 
-    def __init__(self, variables: frozenset[Sym], constants: Constants) -> None:
-        self._variables, self._constants = variables, constants
+    With `known`, which has the plates, whatever does not move is worked out once. Without it every symbol is
+    read from the arrays, and x[i] is x row by row. If `wary`, what floats cannot hold to ten digits is NaN.
+    """
 
-    def _fixed(self, term: Term) -> Function | None:
-        if not term.free.isdisjoint(self._variables):
-            return None
-        value = np.asarray(self._constants(term), dtype=float)
-        return lambda _: value
+    def __init__(self, lists: Mapping[Sym, Term], known: Formulas | None = None, wary: bool = False) -> None:
+        self._lists, self._known, self._wary = lists, known, wary
 
-    def _over_sample(self, kind: str, body: Function, size: Term) -> Function:
-        length = int(self._constants(size))
-
-        def reduced(arrays: Arrays) -> Any:
-            values = body({symbol: np.asarray(value)[..., None] for symbol, value in arrays.items()})
-            return _REDUCTIONS[kind](np.broadcast_to(values, (*np.shape(values)[:-1], length)), axis=-1)
-
-        return reduced
-
-    def _within(self, whole: Term, part: Term, function: Function) -> Function:
-        """The function of a part, with the axes that the whole has."""
-        return function
-
-    def _added(self, terms: Sequence[Any], least: float = 0) -> Any:
-        """A total that is smaller than `least` need only be as accurate as one of that size."""
-        return reduce(operator.add, terms)
+    def axes(self, term: Term) -> int:
+        """How many of a value's last axes are its own."""
+        if len(indices := term.free & self._lists.keys()) > 1:
+            raise NoValue
+        return len(term.shape) or len(indices)
 
     def value(self, term: Term) -> Function:
-        if fixed := self._fixed(term):
-            return fixed
-        operation: Callable[..., Any]
+        if isinstance(term, Num | Constant):
+            return _constant(np.float64(term.value if isinstance(term, Num) else _CONSTANTS[term.name]))
+        return self._folded(term, self._value, term)
+
+    def log(self, term: Term) -> Function:
+        """log|term|, taken factor by factor so that nothing overflows on the way."""
+        return self._folded(term, self._log, call("log", call("abs", term)))
+
+    def _folded(self, term: Term, compiled: Callable[[Term], Function], result: Term) -> Function:
+        if not self._known or not term.free.isdisjoint(self._known.moving):
+            return compiled(term)
+        value = self._known.constant(result, self.axes(term))
+        if value is None:
+            with np.errstate(all="ignore"):
+                value = compiled(term)({})
+        return _constant(value)
+
+    def _value(self, term: Term) -> Function:
+        if self._known and (quicker := shortcut(self._known, term)):
+            return quicker
         match term:
+            case Sym() if term in self._lists:
+                return _applied(lambda size: np.arange(1.0, size + 1), [self.value(self._lists[term])])
+            case Sym() if self._known and term not in self._known.moving:
+                return self.value(self._known.definition(term))
             case Sym():
                 return lambda arrays: arrays[term]
-            case Big(kind, body, _, size):
-                return self._over_sample(kind, self.value(body), size)
+            case Indexed(whole, Sym()) | Component(whole, Sym()):
+                # The values of a name already lie along the axis of its index.
+                return self.value(whole)
+            case Entrywise(body, entries):
+                return self._entries(body, self.value, entries.index, entries.size)
+            case Big():
+                return self._reduced(term, term.operator, self.value)
             case Density():
                 return self.value(Mul((term.formula, Indicator(term.support))))
             case Call("log", (argument,)):
                 return self.log(argument)
-            case Add():
-                operation = lambda *xs: reduce(operator.add, xs)  # noqa: E731
-            case Mul():
-                operation = lambda *xs: reduce(operator.mul, xs)  # noqa: E731
-            case Indicator():
-                operation = lambda *xs: reduce(np.multiply, xs, 1.0)  # noqa: E731
-            case Pow(base, exponent) if exponent is TWO:
-                return _applied(lambda x: x * x, [self.value(base)])
+            case Mass() | Call("det" | "multigamma"):
+                return _applied(np.exp, [self._log_of_base(term)])
+            case Group(Add() as inner):
+                # Brackets mark a difference that is meant to be small.
+                return _applied(_OPERATIONS[Add], self._parts(inner))
             case Group(inner):
                 return self.value(inner)
-            case Neg() | Div() | Pow():
-                operation = _OPERATIONS[type(term)]
+            case Add(terms) if self._wary and not term.shape and any(isinstance(t, Neg) for t in terms):
+                return _applied(lambda *xs: self._added(xs), self._parts(term))
+            case Pow(base, exponent) if exponent is TWO:
+                return _applied(lambda x: x * x, [self.value(base)])
+            case Add() | Mul() | Neg() | Div() | Pow() | Indicator():
+                return _applied(_OPERATIONS[type(term)], self._parts(term))
             case Relation(_, sign):
-                operation = ORDERS[sign]
+                return _applied(ORDERS[sign], self._parts(term))
             case Call(function) if function in _FUNCTIONS:
-                operation = _FUNCTIONS[function]
-            case _:
-                raise NoValue
-        return _applied(operation, self._parts(term))
+                return _applied(_FUNCTIONS[function], self._parts(term))
+        return self._of_matrices(term)
+
+    def _of_matrices(self, term: Term) -> Function:
+        match term:
+            case Identity(size):
+                return _applied(lambda length: np.eye(int(length)), [self.value(size)])
+            case Transpose(inner):
+                return _applied(lambda matrix: matrix.swapaxes(-1, -2), [self.value(inner)])
+            case Inverse(inner):
+                return _remembered(term, _applied(partial(_inverse, wary=self._wary), [self.value(inner)]))
+            case Dot(factors):
+                product = self._product(factors)
+                return product if term.shape else _applied(lambda matrix: matrix[..., 0, 0], [product])
+            case Call("trace", (Dot((first, *middle, last)),)) if middle:
+                # X V Xᵀ would have an entry for every pair of observations.
+                return _applied(_trace, [self._product([Dot((last, first)), *middle])])
+            case Call("trace", (matrix,)):
+                return _applied(_trace, [self.value(matrix)])
+        raise NoValue
+
+    def _product(self, factors: Sequence[Term]) -> Function:
+        parts = [self.value(factor) for factor in reversed(factors)]
+        return _applied(lambda *xs: reduce(lambda right, left: _times(left, right), xs), parts)
 
     def _parts(self, term: Term) -> list[Function]:
         return [self._within(term, child, self.value(child)) for child in term.children]
 
-    def log(self, term: Term) -> Function:
-        """log|term|, taken factor by factor so that nothing overflows on the way."""
-        if fixed := self._fixed(call("log", call("abs", term))):
-            return fixed
+    def _within(self, whole: Term, part: Term, function: Function) -> Function:
+        """The function of a part, with the axes that the whole has."""
+        added = (..., *[None] * (self.axes(whole) - self.axes(part)))
+        return _applied(lambda x: np.asarray(x)[added], [function]) if len(added) > 1 else function
+
+    def _added(self, terms: Sequence[Any], least: float = 0) -> Any:
+        """A total that is smaller than `least` need only be as accurate as one of that size."""
+        total = reduce(operator.add, terms)
+        if not self._wary or len(terms) < 2:
+            return total
+        lost = reduce(operator.add, map(abs, terms)) > _MOST_CANCELLED * (abs(total) + least)
+        return np.where(lost, np.nan, total) if lost.any() else total
+
+    def _entries(self, body: Term, compiled: Callable[[Term], Function], index: Sym, size: Term) -> Function:
+        if index in body.free:
+            return compiled(body)
+        parts = [compiled(body), self.value(size)]
+        return _applied(lambda values, length: np.asarray(values)[..., None] * np.ones(int(length)), parts)
+
+    def _reduced(self, term: Big, kind: str, compiled: Callable[[Term], Function]) -> Function:
+        operation, known = _REDUCTIONS[kind], self._known
+        if known and term.size in known.plates and term.index not in self._lists:
+            body = substitute(term.body, {term.index: known.plates[term.size]})
+            axis, length = known.axis(term.size, self.axes(term)), known.length(term.size)
+
+            def over_plate(values: Any) -> Any:
+                if np.ndim(values) >= -axis and values.shape[axis] == length:
+                    return operation.reduce(values, axis, keepdims=True)
+                if kind == "prod":
+                    return values**length
+                return values * length if kind == "sum" else values
+
+            return _applied(over_plate, [compiled(body)])
+        indices = [index for index, size in self._lists.items() if size is term.size]
+        if not indices:
+            raise NoValue
+        index = term.index if term.index in indices else indices[0]
+        entries = self._entries(substitute(term.body, {term.index: index}), compiled, index, term.size)
+        return _applied(partial(operation.reduce, axis=-1), [entries])
+
+    def _log(self, term: Term) -> Function:
         coefficient, factors, _ = as_product(by_gamma(term))
-        offset = float(self._constants(call("log", number(abs(Fraction(coefficient))))))
+        size = abs(Fraction(coefficient))
+        offset = np.float64(math.log(size.numerator) - math.log(size.denominator) if size else -math.inf)
         parts = [self._log_of_power(term, base, exponent) for base, exponent in factors]
         guards = [self.value(base) for base, _ in factors if isinstance(base, Indicator)]
 
@@ -150,130 +235,59 @@ class Compiler:
         power = self._within(whole, exponent, self.value(exponent))
         if base is E:
             return power
-        logarithm = self._within(whole, base, self._log_of_base(base))
+        logarithm = self._folded(base, self._log_of_base, call("log", call("abs", base)))
+        parts = [power, self._within(whole, base, logarithm)]
         if not exponent.free:
-            return _applied(operator.mul, [power, logarithm])
-        return _applied(lambda times, log: np.where(times == 0, 0.0, times * log), [power, logarithm])
+            return _applied(operator.mul, parts)
+        return _applied(lambda times, log: np.where(times == 0, 0.0, times * log), parts)
 
     def _log_of_base(self, base: Term) -> Function:
-        if fixed := self._fixed(call("log", call("abs", base))):
-            return fixed
         if as_product(base).factors != ((base, number(1)),):
             return self.log(base)
+        if quicker := log_shortcut(self, base):
+            return quicker
         match base:
             case Call("gamma", (argument,)):
                 return _applied(_log_gamma, [self.value(argument)])
-            case Big("prod", body, _, size):
-                return self._over_sample("sum", self.log(body), size)
-            case Density():
-                return self.log(Mul((base.formula, Indicator(base.support))))
-            case Mass(density, lower, upper):
-                from derive.numeric.recipes import RECIPES, log_mass
-
-                if density.law.family in RECIPES:
-                    parts = [self.value(part) for part in (lower, upper, *density.arguments)]
-                    return _applied(partial(log_mass, density.law), parts)
-            case Add(terms) if any(map(_is_exponential, terms)) and all(map(_is_positive, terms)):
-                logs = [self.log(part) for part in terms]
-                return lambda arrays: reduce(np.logaddexp, (part(arrays) for part in logs))
-        plain = self.value(base)
-        return lambda arrays: np.log(np.abs(plain(arrays)))
-
-
-class BatchCompiler(Compiler):
-    """The leading axes of a value run over rows or arms. After them a list has one axis, and a matrix two.
-
-    x[i] is the value of x, row by row. If `wary`, a result that floats cannot hold to ten digits is NaN.
-    """
-
-    def __init__(self, lists: Mapping[Sym, Term], wary: bool = False) -> None:
-        """`lists` gives the size of each index that runs over the entries of a list."""
-        super().__init__(frozenset(), self._number)
-        self._lists, self._wary = lists, wary
-
-    def _number(self, term: Term) -> Any:
-        assert isinstance(term, Call)
-        with np.errstate(divide="ignore"):
-            return np.log(self.value(term.arguments[0])({}))
-
-    def _fixed(self, term: Term) -> Function | None:
-        if not isinstance(term, Num | Constant):
-            return None
-        value = np.float64(term.value if isinstance(term, Num) else _CONSTANTS[term.name])
-        return lambda _: value
-
-    def axes(self, term: Term) -> int:
-        """How many of a value's last axes belong to one row or arm."""
-        if len(indices := term.free & self._lists.keys()) > 1:
-            raise NoValue
-        return len(term.shape) or len(indices)
-
-    def _within(self, whole: Term, part: Term, function: Function) -> Function:
-        added = (..., *[None] * (self.axes(whole) - self.axes(part)))
-        return _applied(lambda x: np.asarray(x)[added], [function]) if len(added) > 1 else function
-
-    def _added(self, terms: Sequence[Any], least: float = 0) -> Any:
-        total = super()._added(terms)
-        if not self._wary or len(terms) < 2:
-            return total
-        lost = reduce(operator.add, map(abs, terms)) > _MOST_CANCELLED * (abs(total) + least)
-        return np.where(lost, np.nan, total) if lost.any() else total
-
-    def _entries(self, body: Function, has_entries: bool, size: Term) -> Function:
-        def spread(values: Any, length: Any) -> Any:
-            return values if has_entries else np.asarray(values)[..., None] * np.ones(int(length))
-
-        return _applied(spread, [body, self.value(size)])
-
-    def value(self, term: Term) -> Function:
-        match term:
-            case Sym() if term in self._lists:
-                return _applied(lambda size: np.arange(1.0, size + 1), [self.value(self._lists[term])])
-            case Indexed(whole, _) | Component(whole, Sym()):
-                return self.value(whole)
-            case Entrywise(body, entries):
-                return self._entries(self.value(body), entries.index in body.free, entries.size)
-            case Big(kind, body, index, size) if index in self._lists:
-                values = self._entries(self.value(body), index in body.free, size)
-                return _applied(partial(_REDUCTIONS[kind], axis=-1), [values])
-            case Big():
-                raise NoValue
-            case Group(Add() as inner):
-                # Brackets mark a difference that is meant to be small.
-                return super().value(inner)
-            case Add(terms) if not term.shape and any(isinstance(part, Neg) for part in terms):
-                return _applied(lambda *xs: self._added(xs), self._parts(term))
-            case Identity(size):
-                return _applied(lambda length: np.eye(int(length)), [self.value(size)])
-            case Transpose(inner):
-                return _applied(lambda matrix: matrix.swapaxes(-1, -2), [self.value(inner)])
-            case Inverse(inner):
-                return _remembered(term, _applied(partial(_inverse, wary=self._wary), [self.value(inner)]))
-            case Dot(factors):
-                product = _applied(lambda *xs: reduce(operator.matmul, xs), list(map(self.value, factors)))
-                return product if term.shape else _applied(lambda matrix: matrix[..., 0, 0], [product])
-            case Call("trace", (matrix,)):
-                return _applied(partial(np.trace, axis1=-2, axis2=-1), [self.value(matrix)])
-            case Call("det" | "multigamma"):
-                return _applied(np.exp, [self._log_of_base(term)])
-        return super().value(term)
-
-    def _log_of_base(self, base: Term) -> Function:
-        match base:
-            case Big("prod", body, index, size) if index in self._lists:
-                logs = self._entries(self.log(body), index in body.free, size)
-                return _applied(partial(np.sum, axis=-1), [logs])
-            case Big("prod"):
-                raise NoValue
+            case Call("bessel0", (argument,)):
+                return _applied(lambda x: np.log(special.i0e(x)) + abs(x), [self.value(argument)])
+            case Call("multigamma", (size, argument)):
+                parts = [self.value(argument), self.value(size)]
+                return _applied(lambda a, d: special.multigammaln(a, int(d)), parts)
             case Call("det", (matrix,)):
                 # The inverse is NaN where the determinant has lost its digits.
                 inverse = self.value(matrix if isinstance(matrix, Inverse) else Inverse(matrix))
                 sign = 1 if isinstance(matrix, Inverse) else -1
                 return _applied(lambda x: sign * np.linalg.slogdet(x).logabsdet, [inverse])
-            case Call("multigamma", (size, argument)):
-                parts = [self.value(argument), self.value(size)]
-                return _applied(lambda a, d: special.multigammaln(a, int(d)), parts)
-        return super()._log_of_base(base)
+            case Big("prod"):
+                return self._reduced(base, "sum", self.log)
+            case Density():
+                return self.log(Mul((base.formula, Indicator(base.support))))
+            case Mass():
+                return self._log_mass(base)
+            case Add(terms) if any(map(_is_exponential, terms)) and all(map(_is_positive, terms)):
+                return _applied(lambda *logs: reduce(np.logaddexp, logs), list(map(self.log, terms)))
+        return _applied(lambda x: np.log(np.abs(x)), [self.value(base)])
+
+    def _log_mass(self, term: Mass) -> Function:
+        from derive.numeric.laws import Named, is_named
+
+        law = term.density.law
+        if not is_named(law) or is_circular(law):
+            raise NoValue
+
+        def logarithm(lower: Any, upper: Any, *arguments: Any) -> Any:
+            return Named(law, arguments).log_mass(lower, upper, self._wary)
+
+        return _applied(logarithm, [self.value(t) for t in (term.lower, term.upper, *term.density.arguments)])
+
+
+def _constant(value: Any) -> Function:
+    return lambda _: value
+
+
+def _trace(matrix: Any) -> Any:
+    return np.trace(matrix, axis1=-2, axis2=-1)
 
 
 def _applied(operation: Callable[..., Any], parts: Sequence[Function]) -> Function:
@@ -285,6 +299,18 @@ def _applied(operation: Callable[..., Any], parts: Sequence[Function]) -> Functi
         left, right = parts
         return lambda arrays: operation(left(arrays), right(arrays))
     return lambda arrays: operation(*[part(arrays) for part in parts])
+
+
+def _times(left: Any, right: Any) -> Any:
+    """Fixed rows times one column for each point is a single product, and many times quicker as one."""
+    if right.ndim < 3 or left.ndim >= right.ndim:
+        return left @ right
+    points = right.shape[0]
+    if not points or right.size != points * right.shape[-2] or right.shape[-1] != 1:
+        return left @ right
+    result = right.reshape(points, -1) @ left.reshape(-1, left.shape[-1]).T
+    padding = (1,) * (right.ndim - left.ndim - 1)
+    return result.reshape(points, *padding, *left.shape[:-1], 1)
 
 
 def _remembered(term: Term, function: Function) -> Function:

@@ -16,7 +16,8 @@ from derive.numeric.panels import Signed
 
 # So many rungs are always read. Further out, a formula may have lost its digits.
 _TRUSTED = 44
-_SETTLED = 1e-12
+_SETTLED = 1e-13
+HALF_TURN = math.nextafter(math.pi, 0)
 _NEAREST, _FARTHEST = 1e-300, 1e150
 
 
@@ -52,6 +53,11 @@ class Axis:
         return u, 0.0 * u
 
 
+def wrapped(angle: Any) -> Any:
+    """The same direction, strictly between −π and π."""
+    return np.clip(angle - math.tau * np.rint(angle / math.tau), -HALF_TURN, HALF_TURN)
+
+
 @dataclass(frozen=True)
 class Tail:
     """What lies between `cut` and `end`: `mass`, give or take `error`, in units of e^log."""
@@ -64,6 +70,10 @@ class Tail:
     log: float = -math.inf
     mass: float = 0.0
     error: float = 0.0
+
+    def share(self, x: Any) -> Any:
+        """Of the tail, how much lies beyond x."""
+        return np.minimum((abs(x - self.origin) / abs(self.cut - self.origin)) ** self.power, 1)
 
 
 def _ladder(axis: Axis, side: int) -> tuple[float, Any]:
@@ -93,7 +103,9 @@ def _rests(logs: Any, signs: Any, rate: float, steps: Any) -> tuple[Any, Any, An
     rates, step = rate + np.arange(3), steps[:-2, None]
     shares = 1 / rates + step / 2 + (rates + 1) * step**2 / 12
     coefficients = values @ np.linalg.inv(0.5 ** np.outer(np.arange(3), np.arange(3)))
-    return (coefficients * shares).sum(axis=1), abs(coefficients[:, 2]) * (1 + 1 / rate) / (2 * rate), unit
+    # A little of B counts as error, so that the cut falls where the tail is as good as one power.
+    errors = abs(coefficients) @ [0, 1e-3, (1 + 1 / rate) / 2] / rate
+    return (coefficients * shares).sum(axis=1), errors, unit
 
 
 def approach(function: Signed, axis: Axis, side: int, hints: Sequence[float]) -> tuple[Any, Tail]:
@@ -114,6 +126,9 @@ def approach(function: Signed, axis: Axis, side: int, hints: Sequence[float]) ->
         logs, signs = function(points[:count])
         logs = logs + np.log(sizes[:count])
         masses, errors, units = _rests(logs, signs, rate, axis.discrete / sizes[:count])
+        # Within a few thousand floats of an end, the panels' nodes would be too coarse.
+        grains = np.spacing(abs(points[: len(errors)])) / sizes[: len(errors)]
+        errors = errors + np.where(grains > 2**-12, grains * abs(masses), 0)
         highest = np.fmax.accumulate(np.where(logs < np.inf, logs, np.nan))
         shares = np.nan_to_num(errors * np.exp(units - highest[2:]), nan=np.inf)
         shares[np.isneginf(units)] = 0

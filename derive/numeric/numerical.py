@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -15,8 +14,7 @@ from derive.kernel.sampler import Sampler
 from derive.model import Model
 from derive.moves.formula import not_normalised
 from derive.moves.match import narrowed
-from derive.numeric.arrays import Compiler
-from derive.numeric.precision import precisely, sharp
+from derive.numeric.formulas import Formulas
 from derive.numeric.quadrature import Axis, Function, Integral, integrate
 from derive.numeric.values import Values
 from derive.printing import source
@@ -24,7 +22,6 @@ from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
     Apply,
-    Big,
     Density,
     Draw,
     Mass,
@@ -36,7 +33,7 @@ from derive.terms import (
     number,
 )
 
-_TOLERANCE, _CHECKED_POINTS, _MOST_HINTS = 1e-5, 3, 40
+_TOLERANCE, _CHECKED_POINTS = 1e-5, 3
 
 
 class Quadrature:
@@ -44,33 +41,10 @@ class Quadrature:
 
     def __init__(self, context: Context, variables: Sequence[Sym], values: Values | Evaluator) -> None:
         self._context, self._variables, self._values = context, variables, values
-        self.compiler = Compiler(frozenset(variables), self._constant)
-        self._hints: list[float] = []
+        self._known = Formulas(context, values, variables)
 
-    def _constant(self, term: Term) -> Any:
-        def task() -> Any:
-            values = self._values
-            evaluator = values if isinstance(values, Evaluator) else values.evaluator(self._context)
-            for index, size in self._context.sizes.items():
-                if index in term.free:
-                    return evaluator.each(index, size, lambda: one(evaluator))
-            return one(evaluator)
-
-        def one(evaluator: Evaluator) -> float:
-            if isinstance(term, Relation):
-                return evaluator.true(term)
-            if term.shape:
-                raise InputError("quadrature is for models of numbers, without vectors or matrices")
-            return float(evaluator(term) if isinstance(self._values, Evaluator) else sharp(evaluator(term)))
-
-        value = (
-            {INFINITY: np.inf, MINUS_INFINITY: -np.inf}[term]
-            if term in (INFINITY, MINUS_INFINITY)
-            else precisely(task)
-        )
-        found = np.sort(np.ravel(value))
-        self._hints += found[:: 1 + len(found) // 10].tolist()
-        return value
+    def _constant(self, term: Term) -> float:
+        return float(self._known.fixed(term))
 
     def grid(self, integrand: Term, densities: Sequence[Density]) -> Integral | None:
         """Over the supports of the densities, narrowed by the integrand's indicators."""
@@ -86,19 +60,13 @@ class Quadrature:
             axes.append(Axis(lower, upper, density.law.discrete))
         try:
             integrand = self._values.pooled(integrand) if isinstance(self._values, Values) else integrand
-            logarithm = self.compiler.log(integrand)
+            logarithm = self._known.pointwise(integrand, self._variables, log=True)
         except NoValue:
             return None
-        sums = [p for p in integrand.walk() if isinstance(p, Big) and not p.free.isdisjoint(self._variables)]
-        cost = 1 + sum(int(self._constant(part.size)) for part in sums)
-        hints = [hint for hint in dict.fromkeys(self._hints) if np.isfinite(hint)][:_MOST_HINTS]
-        return integrate(
-            lambda *points: logarithm(dict(zip(self._variables, points, strict=True))), axes, hints, cost
-        )
+        return integrate(logarithm, axes, self._known.hints, self._known.work(integrand))
 
     def on(self, grid: Integral, term: Term) -> Function:
-        value = self.compiler.value(term)
-        return lambda *points: value(dict(zip(self._variables, points, strict=True)))
+        return self._known.pointwise(term, self._variables)
 
 
 def mass(evaluator: Evaluator, term: Mass) -> Real:

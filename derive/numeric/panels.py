@@ -93,10 +93,20 @@ def _rules(places: Any, counts: Any) -> Any:
 _PLAIN = _rules(_PLACES[None], np.inf)[0]
 
 
-def rule(starts: Any, stops: Any) -> tuple[Any, Any]:
-    """The nodes and weights of intervals of the real line."""
-    widths = (stops - starts)[..., None]
-    return starts[..., None] + widths * (1 + _PLACES) / 2, widths * _PLAIN[0]
+def _nodes(starts: Any, stops: Any) -> Any:
+    return starts[..., None] + (stops - starts)[..., None] * (1 + _PLACES) / 2
+
+
+def parts_of_panels(density: Callable[[Any], Any], starts: Any, stops: Any, discrete: bool) -> Any:
+    """The integral or sum over each of some intervals, none of which crosses the edge of a refined panel."""
+    if not discrete:
+        return density(_nodes(starts, stops)) @ _PLAIN[0] * (stops - starts)
+    masses, short = np.zeros(len(starts)), stops - starts < _FEWEST
+    points = starts[short, None] + np.arange((stops - starts)[short].max(initial=0))
+    masses[short] = np.where(points < stops[short, None], density(points), 0).sum(axis=-1)
+    long = sampled(lambda x: (np.log(density(x)), np.ones(x.shape)), starts[~short], stops[~short], True)
+    masses[~short] = long.masses.sum(axis=-1) * np.exp(long.top)
+    return masses
 
 
 def _divisible(starts: Any, stops: Any, discrete: bool) -> Any:
@@ -115,7 +125,7 @@ def sampled(function: Signed, starts: Any, stops: Any, discrete: bool) -> Panels
         left, right = _halves(starts[short], stops[short], discrete)
         starts, stops = np.concatenate([starts[~short], left]), np.concatenate([stops[~short], right])
     widths, last = (stops - starts)[:, None], stops - discrete
-    points = np.minimum(rule(starts, last)[0], last[:, None])
+    points = np.minimum(_nodes(starts, last), last[:, None])
     points[:, -1] = last
     rules = np.tile(_PLAIN, (len(starts), 1, 1))
     grains = widths[:, 0] / np.spacing(np.maximum(abs(starts), abs(stops)))

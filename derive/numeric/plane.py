@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, optimize, special
+from scipy import ndimage, special
 
 from derive.numeric.ends import Axis
+from derive.numeric.modes import climb
 
 LogDensity = Callable[..., Any]
 _SETTLED, _ACCEPTED = 1e-10, 1e-6
@@ -105,14 +106,8 @@ def _peaks(on_line: LogDensity, candidates: Any, heights: Any) -> list[tuple[flo
     found = []
     for place in sorted(places, key=lambda k: -heights.ravel()[k])[:4]:
         start = np.array([u.ravel()[place] for u in candidates])
-
-        def depth(step: Any, start: Any = start) -> float:
-            return float(np.nan_to_num(-on_line(*(start + step)[:, None])[0], nan=np.inf, posinf=np.inf))
-
-        simplex = np.vstack([np.zeros(len(start)), np.eye(len(start)) / 2])
-        options = {"initial_simplex": simplex, "xatol": 1e-7, "fatol": 1e-3, "maxfev": 400}
-        best = optimize.minimize(depth, np.zeros(len(start)), method="Nelder-Mead", options=options)
-        found.append((-best.fun, start + best.x))
+        at = climb(lambda point: on_line(*point[:, None])[0], start, np.full(2, 0.5), level=1e-3)
+        found.append((on_line(*at[:, None])[0], at))
     return sorted(found, key=lambda peak: -peak[0])
 
 

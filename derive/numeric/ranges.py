@@ -1,6 +1,6 @@
-"""Refuses the first value that breaks a fact of the model."""
+"""Refuses the first value that breaks a fact of the model. `screen.py` does so for many rows in floats."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,12 +13,48 @@ from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import Apply, Prob, Relation, Sym, substitute, symbols
 
+# A name as a message gives it, and its value if that is one number.
+Shown = tuple[str, Any]
+
 
 def decimal(value: Any) -> str:
     return f"{float(value):.15g}"
 
 
-def _entries(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+class Ranges:
+    """What a model asks of some of its names, given those in `others`, and how it refuses their values."""
+
+    def __init__(self, context: Context, names: Collection[Sym], others: Iterable[Sym] = ()) -> None:
+        self._context, known = context, {*names, *others}
+        self.whole = sorted(context.integers.intersection(names), key=lambda symbol: symbol.name)
+        self.facts = [
+            fact
+            for fact in context.facts
+            if fact.free <= known
+            and not (fact.free and fact.free.isdisjoint(names))
+            and not any(isinstance(part, Prob | Apply) for part in fact.walk())
+        ]
+
+    def complaint(
+        self, fact: Relation | None, shown: Sequence[Shown], labels: Mapping[Sym, Sym] | None = None
+    ) -> str:
+        """Without a fact, that the value is not whole."""
+        subject = " with ".join(name if x is None else f"{name} = {decimal(x)}" for name, x in shown)
+        if fact is None:
+            return f"{subject} must be a whole number"
+        if fact.slack.shape:
+            subject = subject if len(shown) == 1 else source(fact.slack)
+            return f"{subject} must be symmetric and positive definite, and is not"
+        condition = source(substitute(fact, labels or {}))
+        for draw in self._context.draws.values():
+            if draw.variable in fact.free and any(bound.free == fact.free for bound in draw.density.support):
+                return (
+                    f"{subject} is outside the support of {draw.density.law.family}, which needs {condition}"
+                )
+        return f"the model needs {condition}, which fails for {subject or 'these values'}"
+
+
+def _entries(value: Any, place: str) -> Iterator[Shown]:
     if isinstance(value, list):
         for position, item in enumerate(value, 1):
             yield from _entries(item, f"{place}[{position}]")
@@ -29,19 +65,17 @@ def _entries(value: Any, place: str) -> Iterator[tuple[str, Any]]:
 def check_ranges(
     context: Context, values: Values, labels: Mapping[Sym, Sym] | None = None, place: str = ""
 ) -> None:
-    """`labels` gives symbols the names that a message should use, and `place` goes before it."""
+    """Exactly. `labels` gives symbols the names that a message should use, and `place` goes before it."""
     labels = labels or {}
-    for symbol in sorted(values.typed.keys() & context.integers, key=lambda symbol: symbol.name):
+    indices = [index for index, size in context.sizes.items() if size.free <= values.known]
+    ranges = Ranges(context, values.known, indices)
+    for symbol in filter(values.typed.__contains__, ranges.whole):
         for name, entry in _entries(values.typed[symbol][1], source(labels.get(symbol, symbol))):
             if entry.q != 1:
-                raise InputError(f"{place}{name} = {decimal(entry)} must be a whole number")
-    for fact in context.facts:
-        sizes = [size for index, size in context.sizes.items() if index in fact.free]
-        needed = (fact.free - context.sizes.keys()).union(*(size.free for size in sizes))
-        if needed <= values.known and not any(isinstance(part, Prob | Apply) for part in fact.walk()):
-            failure = precisely(partial(first_failure, context, values, fact))
-            if failure is not None:
-                raise InputError(place + _complaint(context, values, fact, failure, labels))
+                raise InputError(place + ranges.complaint(None, [(name, entry)]))
+    for fact in ranges.facts:
+        if (at := precisely(partial(first_failure, context, values, fact))) is not None:
+            raise InputError(place + ranges.complaint(fact, list(_shown(values, fact, at, labels)), labels))
 
 
 def first_failure(context: Context, values: Values, fact: Relation) -> dict[Sym, int] | None:
@@ -57,27 +91,11 @@ def first_failure(context: Context, values: Values, fact: Relation) -> dict[Sym,
     return search([index for index in context.sizes if index in fact.free])
 
 
-def _complaint(
-    context: Context, values: Values, fact: Relation, at: dict[Sym, int], labels: Mapping[Sym, Sym]
-) -> str:
-    shown = []
-    for symbol in symbols(fact):
+def _shown(values: Values, fact: Relation, at: dict[Sym, int], labels: Mapping[Sym, Sym]) -> Iterator[Shown]:
+    for symbol in filter(values.known.__contains__, symbols(fact)):
         name, value = values.typed.get(symbol, (symbol, values.point.get(symbol)))
         place = source(labels.get(symbol, name))
         for position in at.values():
             if isinstance(value, list):
                 place, value = f"{place}[{position}]", value[min(position, len(value)) - 1]
-        shown.append(
-            f"{place} = {decimal(value)}" if isinstance(value, fmpq) else place if value is not None else ""
-        )
-    named = " with ".join(filter(None, shown)) or "these values"
-    if fact.slack.shape:
-        subject = named if not fact.slack.children or at else source(fact.slack)
-        return f"{subject} must be symmetric and positive definite, and is not"
-    condition = source(substitute(fact, labels))
-    for draw in context.draws.values():
-        if draw.variable in fact.free and any(
-            bound.ascending.free == fact.free for bound in draw.density.support
-        ):
-            return f"{named} is outside the support of {draw.density.law.family}, which needs {condition}"
-    return f"the model needs {condition}, which fails for {named}"
+        yield place, value if isinstance(value, fmpq) else None

@@ -6,23 +6,49 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from flint import arb, fmpq
+import numpy as np
+from flint import fmpq
 
+from derive.catalogue import is_circular
 from derive.errors import InputError
 from derive.kernel import Context
 from derive.kernel.balls import NoValue
-from derive.kernel.threads import working_precision
-from derive.moves.chain import Section
+from derive.moves.chain import Section, written
 from derive.moves.document import Document
+from derive.numeric.densities import law_at, law_of_formula, range_of_density
+from derive.numeric.ends import wrapped
+from derive.numeric.formulas import Formulas
+from derive.numeric.law import NumericLaw
+from derive.numeric.laws import Angle
 from derive.numeric.values import Values
 from derive.printing.boxes import Box, Digits, Sign, row
+from derive.render.contours import level_curves
 from derive.render.drawing import Curve, Plot, Points
-from derive.render.laws import NumericLaw, Range, limits_of, log_function
-from derive.render.shapes import LogDensity, Shapeless, Spread, level_curves
 from derive.terms import ONE, Density, Indexed, Sym, Term, base_of, juxtaposed, number
 
-_SAMPLES, _GRID, _MOST_STEMS, _BITS, _CREDIBLE = 120, 36, 50, 192, 0.95
+_SAMPLES, _GRID, _MOST_STEMS, _CREDIBLE = 120, 36, 50, 0.95
 _LEVELS = (1 / 2, 1 / 10, 1 / 100)
+
+
+Range = tuple[float, float]
+
+
+class Shapeless(Exception):
+    """The values do not add up to a distribution that can be drawn."""
+
+
+def _logs(law: NumericLaw, places: Sequence[float]) -> Any:
+    """An angle is drawn about its mean direction, and so perhaps beyond π."""
+    return law.log_density(wrapped(np.array(places)) if isinstance(law, Angle) else np.array(places))
+
+
+def _between(law: NumericLaw, level: float) -> Range:
+    low, high = law.interval(level)
+    return float(low), float(high)
+
+
+def _limits(law: NumericLaw, posterior: NumericLaw) -> Range:
+    return _between(posterior, 1) if isinstance(posterior, Angle) else law.support()
 
 
 def _places(across: Range, laws: Sequence[NumericLaw], near: Range) -> list[float]:
@@ -36,20 +62,24 @@ def _places(across: Range, laws: Sequence[NumericLaw], near: Range) -> list[floa
         for (a, b), count in ((across, _SAMPLES), (near, 40))
         for k in range(count)
     ]
-    edges = [edge + sign * (high - low) / 4000 for law in laws for edge in law.limits for sign in (-1, 1)]
+    edges = [edge + sign * (high - low) / 4000 for law in laws for edge in law.support() for sign in (-1, 1)]
     return sorted(x for x in {*even, *edges} if low < x < high)
 
 
-def _path(log: LogDensity, places: Sequence[float]) -> Points:
-    return [(x, math.exp(min(value, 700))) for x in places if not math.isnan(value := log(x))]
+def _path(places: Sequence[float], logs: Any) -> Points:
+    return [
+        (float(x), math.exp(min(log, 700)))
+        for x, log in zip(places, logs, strict=True)
+        if not math.isnan(log)
+    ]
 
 
 def _widened(core: Range, others: Sequence[NumericLaw], limits: Range, discrete: bool) -> Range:
     """The core, and as much of the other densities as leaves it readable."""
     (low, high), width = core, core[1] - core[0] or 1
     for law in others:
-        with suppress(Shapeless):
-            start, end = law.spread().between(0.96)
+        with suppress(InputError):
+            start, end = _between(law, 0.96)
             low, high = min(low, max(start, core[0] - width)), max(high, min(end, core[1] + width))
     low, high = max(low - width / 12, limits[0]), min(high + width / 12, limits[1])
     return (math.floor(low) - 0.6, math.ceil(high) + 0.6) if discrete else (low, high)
@@ -61,9 +91,9 @@ def _height(path: Points, discrete: bool) -> float:
     return max(heights if discrete else heights[3:-3], default=0)
 
 
-def _bulk(spread: Spread) -> Range:
+def _bulk(law: NumericLaw) -> Range:
     """Nearly all of a distribution, without so much of a heavy tail that the peak is lost."""
-    (low, high), (start, end) = spread.between(0.995), spread.between(_CREDIBLE)
+    (low, high), (start, end) = _between(law, 0.995), _between(law, _CREDIBLE)
     return max(low, start - (end - start) / 3), min(high, end + (end - start) / 3)
 
 
@@ -86,69 +116,76 @@ def _rounded(value: float, width: float, discrete: bool) -> Box:
     return row(Sign("negate"), digits) if round(value, places) < 0 else digits
 
 
-def _described(law: NumericLaw) -> tuple[Spread, dict[str, Any]]:
-    spread = law.spread()
-    low, high = spread.between(_CREDIBLE)
+def _described(law: NumericLaw) -> dict[str, Any]:
+    low, high = _between(law, _CREDIBLE)
     if not (high > low or law.discrete):
         raise Shapeless
-    named = {"low": low, "high": high, "median": spread.quantile(0.5)}
-    return spread, {name: _rounded(value, high - low, law.discrete) for name, value in named.items()}
+    named = {"low": low, "high": high, "median": float(law.quantile(0.5))}
+    fields = {name: _rounded(value, high - low, law.discrete) for name, value in named.items()}
+    return fields | {"discrete": law.discrete, "angle": isinstance(law, Angle)}
+
+
+def _like(law: NumericLaw, angle: bool) -> NumericLaw:
+    return Angle(law) if angle and not isinstance(law, Angle) else law
 
 
 def _posterior(document: Document, values: Values) -> NumericLaw:
     """For one unknown. Without a closed form it is the derived kernel, normalised by quadrature."""
     if len(document.model.priors) != 1:
         raise Shapeless
-    if update := document.update:
-        return NumericLaw(update.density, update.context, values)
-    if not document.collected or document.verdict == "improper":
-        raise Shapeless
     prior, collected = document.model.priors[0].density, document.collected
-    law = NumericLaw(prior, collected.chain.context, values, collected.joint.kernel)
-    law.normalise()
-    return law
+    if update := document.update:
+        return _like(law_at(update.density, update.context, values), is_circular(prior.law))
+    if not collected or document.verdict == "improper" or not isinstance(prior.at, Sym) or prior.at.shape:
+        raise Shapeless
+    law = law_of_formula(collected.joint.kernel, prior, collected.chain.context, values)
+    return _like(law, is_circular(prior.law))
 
 
-def _prior(document: Document, values: Values) -> tuple[NumericLaw, bool]:
+def _prior(document: Document, values: Values, angle: bool) -> tuple[NumericLaw, bool]:
     """The prior, and whether it could be drawn at its true height."""
     density = document.model.priors[0].density
-    law = NumericLaw(density, document.context, values)
-    if not (density.law.exact and density.law.normalised):
-        try:
-            law.normalise()
-        except Shapeless:
-            return law, False
-    return law, True
+    with suppress(InputError):
+        law = law_at(density, document.context, values)
+        law.quantile(0.5)
+        return _like(law, angle), True
+    formula = written(density, base_of(density.at))
+    return law_of_formula(formula, density, document.context, values, normalised=True), False
 
 
 def _prior_curve(law: NumericLaw, proper: bool, posterior: Points, stems: bool) -> Curve:
     """An improper prior has no height of its own, so it is drawn at half that of the posterior's peak."""
     places = [x for x, _ in posterior]
+    logs = _logs(law, places)
     if not proper:
         peak, height = max(posterior if stems else posterior[3:-3], key=lambda point: point[1])
-        law.shifted(math.log(height / 2) - law.log(peak))
-    return Curve("prior" if proper else "improper", [_path(law.log, places)], 1, stems)
+        logs = logs + math.log(height / 2) - logs[places.index(peak)]
+    return Curve("prior" if proper else "improper", [_path(places, logs)], 1, stems)
 
 
 def _update(document: Document, values: Values) -> dict[str, Any]:
-    after, (before, proper) = _posterior(document, values), _prior(document, values)
-    unknown = document.model.unknowns[0]
-    spread, fields = _described(after)
-    across = _widened(_bulk(spread), [before], before.limits, after.discrete)
-    low, high = spread.between(_CREDIBLE)
+    after, unknown = _posterior(document, values), document.model.unknowns[0]
+    before, proper = _prior(document, values, isinstance(after, Angle))
+    fields = _described(after)
+    across = _widened(_bulk(after), [before] if proper else [], _limits(before, after), after.discrete)
+    low, high = _between(after, _CREDIBLE)
     places, stems = _places(across, [after, before], (low, high)), _stems(after, across)
-    posterior = _path(after.log, places)
+    posterior = _path(places, _logs(after, places))
     prior = _prior_curve(before, proper, posterior, stems)
     # By Bayes' theorem the likelihood is proportional to posterior / prior, wherever the prior is positive.
-    ratios = {x: ratio for x in places if (ratio := after.log(x) - before.log(x)) < math.inf}
-    lift = math.log(_height(posterior, stems)) - max(ratios.values())
-    likelihood = _path(lambda x: ratios[x] + lift, list(ratios))
+    ratios = _logs(after, places) - _logs(before, places)
+    ratios = np.where(ratios < math.inf, ratios, np.nan)
+    likelihood = _path(places, ratios + math.log(_height(posterior, stems)) - np.nanmax(ratios))
     curves = [Curve("posterior", [posterior], 0, stems), prior, Curve("likelihood", [likelihood], 2, stems)]
-    inside = _path(after.log, [low, *(x for x in places if low < x < high), high])
+    credible = [low, *(x for x in places if low < x < high), high]
     half = 0.45 * stems
     shaded = [
         (low - half, 0),
-        *((x + side, y) for x, y in inside for side in sorted({-half, half})),
+        *(
+            (x + side, y)
+            for x, y in _path(credible, _logs(after, credible))
+            for side in sorted({-half, half})
+        ),
         (high + half, 0),
     ]
     return fields | {"plot": _plot(curves, across, unknown, after.discrete, shaded), "unknown": unknown}
@@ -166,7 +203,8 @@ def _first(values: Values, size: Sym, count: int) -> Values:
 
 
 def _sharpening(document: Document, values: Values) -> dict[str, Any]:
-    after, (before, proper) = _posterior(document, values), _prior(document, values)
+    after = _posterior(document, values)
+    before, proper = _prior(document, values, isinstance(after, Angle))
     unknown, (size, *others) = document.model.unknowns[0], set(document.context.sizes.values()) or [None]
     if others or values.summarised or not isinstance(size, Sym) or values.point[size] < 2:
         raise Shapeless
@@ -175,15 +213,17 @@ def _sharpening(document: Document, values: Values) -> dict[str, Any]:
     earlier = []
     for count in list(counts):
         try:
-            earlier.append(_posterior(document, _first(values, size, count)))
-        except (Shapeless, NoValue):
+            law = _posterior(document, _first(values, size, count))
+            _described(law)
+            earlier.append(law)
+        except (Shapeless, NoValue, InputError):
             # An improper prior may need more observations than these.
             counts.remove(count)
-    spread, fields = _described(after)
-    across = _widened(_bulk(spread), [*earlier, before], before.limits, after.discrete)
-    places, stems = _places(across, [after, *earlier, before], spread.between(0.99)), _stems(after, across)
+    fields, wider = _described(after), [*earlier, before] if proper else earlier
+    across = _widened(_bulk(after), wider, _limits(before, after), after.discrete)
+    places, stems = _places(across, [after, *earlier, before], _between(after, 0.99)), _stems(after, across)
     curves = [
-        Curve("after", [_path(law.log, places)], pen, stems, {"size": size, "count": str(count)})
+        Curve("after", [_path(places, _logs(law, places))], pen, stems, {"size": size, "count": str(count)})
         for law, count, pen in zip([after, *earlier], [total, *counts], (0, 3, 2), strict=False)
     ]
     curves.append(_prior_curve(before, proper, curves[0].paths[0], stems))
@@ -200,39 +240,47 @@ def _predictive(document: Document, values: Values) -> dict[str, Any]:
     if len(new) != 1:
         raise Shapeless
     known = prediction.known.density if prediction.known else None
-    law = NumericLaw(
-        known or context.draws[new[0]].density, context, values, None if known else prediction.chain.last
+    own = context.draws[new[0]].density
+    if known:
+        law = law_at(known, context, values)
+    elif isinstance(own.at, Sym) and not own.at.shape:
+        law = law_of_formula(prediction.chain.last, own, context, values)
+    else:
+        raise Shapeless
+    law = _like(law, is_circular(own.law))
+    fields = _described(law)
+    across = _widened(
+        _between(law, 0.99) if law.discrete else _bulk(law), [], _limits(law, law), law.discrete
     )
-    spread, fields = _described(law)
-    across = _widened(spread.between(0.99) if law.discrete else _bulk(spread), [], law.limits, law.discrete)
-    path = _path(law.log, _places(across, [law], spread.between(0.8)))
-    curve = Curve("predictive", [path], 0, _stems(law, across))
+    places = _places(across, [law], _between(law, 0.8))
+    curve = Curve("predictive", [_path(places, _logs(law, places))], 0, _stems(law, across))
     return fields | {"plot": _plot([curve], across, new[0], law.discrete, []), "new": new[0]}
 
 
 def _two_unknowns(densities: Sequence[Density], context: Context, values: Values) -> tuple[Range, Range]:
     inner, outer = densities
-    marginal = NumericLaw(outer, context, values)
-    spread, given, ends = marginal.spread(), copy.copy(values), list[float]()
+    marginal, given, ends = law_at(outer, context, values), copy.copy(values), list[float]()
     for share in (0.1, 0.8):
-        given.point = values.point | {base_of(outer.at): arb(spread.quantile(share))}
-        ends += NumericLaw(inner, context, given).spread().between(0.999)
-    across = _widened((min(ends), max(ends)), [], limits_of(inner, context, values), False)
-    low, high = _bulk(spread)
+        given.point = values.point | {
+            base_of(outer.at): fmpq(*float(marginal.quantile(share)).as_integer_ratio())
+        }
+        ends += _between(law_at(inner, context, given), 0.999)
+    widest = range_of_density(Formulas(context, values, [base_of(outer.at)]), inner)
+    across = _widened((min(ends), max(ends)), [], (widest.lower, widest.upper), False)
+    low, high = _bulk(marginal)
     # The outermost contour reaches a little beyond the bulk.
-    return across, _widened((low, high + (high - low) / 8), [], marginal.limits, False)
+    return across, _widened((low, high + (high - low) / 8), [], marginal.support(), False)
 
 
 def _two_entries(density: Density, context: Context, values: Values) -> list[Range]:
     """Four standard deviations on each side of a vector's mean."""
     mean, variance = (density.summary(kind) for kind in ("mean", "variance"))
-    evaluate = values.evaluator(context)
-    if not (mean and variance and density.at.shape[1:] == (ONE,) and evaluate(density.at.shape[0]) == 2):
+    known = Formulas(context, values, [])
+    if not (mean and variance and density.at.shape[1:] == (ONE,) and known.length(density.at.shape[0]) == 2):
         raise Shapeless
-    if not all(map(evaluate.true, variance.conditions)):
+    if not all(map(known.fixed, variance.conditions)):
         raise Shapeless
-    centre, spread = evaluate(mean.formula), evaluate(variance.formula)
-    reaches = [(float(centre[k, 0]), 4 * math.sqrt(float(spread[k, k]))) for k in range(2)]
+    reaches = zip(known.fixed(mean.formula), 4 * np.sqrt(known.fixed(variance.formula)[::3]), strict=True)
     return [(middle - reach, middle + reach) for middle, reach in reaches]
 
 
@@ -252,8 +300,12 @@ def _contours(document: Document, values: Values) -> dict[str, Any]:
     else:
         raise Shapeless
     xs, ys = ([a + (b - a) * (k + 0.01) / (_GRID - 0.98) for k in range(_GRID)] for a, b in (across, up))
-    log = log_function(juxtaposed(densities), context.unsealed(), values, *(base_of(d.at) for d in densities))
-    heights = [[log(x, y) for y in ys] for x in xs]
+    variables, grid = [base_of(d.at) for d in densities], np.meshgrid(xs, ys, indexing="ij")
+    formula = context.unsealed().unfold(juxtaposed(densities))
+    log = Formulas(context.unsealed(), values, variables).pointwise(
+        values.pooled(formula), variables, log=True
+    )
+    heights = (log(np.stack(grid, axis=-1)[..., None]) if vector.shape else log(*grid)).tolist()
     cells = [
         (h, x, y) for x, column in zip(xs, heights, strict=True) for y, h in zip(ys, column, strict=True)
     ]
@@ -289,9 +341,9 @@ def illustrated(publication: object, sections: Sequence[Section], kinds: Sequenc
     for kind, (plot, needs) in _PLOTS.items():
         if kind in kinds or "all" in kinds:
             try:
-                with working_precision(_BITS):
+                with np.errstate(all="ignore"):
                     pictures[kind] = plot(document, sections[place].fields["example"].values)
-            except (Shapeless, NoValue, OverflowError):
+            except (Shapeless, NoValue, OverflowError, InputError):
                 if kind in kinds:
                     raise InputError(
                         f"the picture {kind} cannot be drawn here; it needs {needs}, and a density that is "

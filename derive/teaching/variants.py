@@ -14,11 +14,11 @@ from derive.kernel.balls import NoValue
 from derive.kernel.sampler import Sampler
 from derive.kernel.threads import working_precision
 from derive.model import Model
+from derive.numeric.densities import law_at
+from derive.numeric.law import NumericLaw
 from derive.numeric.ranges import check_ranges
 from derive.numeric.values import Values, read_values, size_of
 from derive.printing import source
-from derive.render.laws import NumericLaw
-from derive.render.shapes import Shapeless, Spread
 from derive.terms import Density, Draw, Sym, number, substitute
 
 _TRIES, _BITS, _REACH = 40, 96, 3
@@ -36,7 +36,7 @@ class _Drawer:
         self._model, self._given, self._random = model, given, random
         self._values = read_values(model, given)
         self._sampler = Sampler(model.context, model.entries.values(), random.getrandbits(32))
-        self._spreads: dict[Density, Spread] = {}
+        self._laws: dict[Density, NumericLaw] = {}
 
     def _any(self, symbol: Sym, position: int | None) -> Any:
         """Some small value that the ranges allow."""
@@ -50,11 +50,11 @@ class _Drawer:
         density = draw.density.moved(Sym("#drawn"))
         if draw.index and position is not None:
             density = substitute(density, {draw.index: number(position + 1)})
-        if density not in self._spreads:
-            self._spreads[density] = NumericLaw(density, self._model.context, self._values).spread()
-        spread, margin = self._spreads[density], 0.2 if draw.variable in self._model.unknowns else 0.02
-        value, (low, high) = spread.quantile(self._random.uniform(margin, 1 - margin)), spread.between(0.8)
-        if spread.discrete:
+        if density not in self._laws:
+            self._laws[density] = law_at(density, self._model.context, self._values)
+        law, margin = self._laws[density], 0.2 if draw.variable in self._model.unknowns else 0.02
+        value, (low, high) = float(law.quantile(self._random.uniform(margin, 1 - margin))), law.interval(0.8)
+        if law.discrete:
             return fmpq(round(value))
         unit = fmpq(10) ** math.floor(math.log10((high - low) / 8))
         # Rounding to the very end of the support would make the datum impossible.
@@ -63,7 +63,7 @@ class _Drawer:
     def _one(self, symbol: Sym, position: int | None) -> Any:
         context = self._model.context
         if symbol in context.draws and not symbol.shape:
-            with suppress(Shapeless, NoValue, OverflowError):
+            with suppress(InputError, NoValue, OverflowError):
                 return self._drawn(context.draws[symbol], position)
         if symbol in context.integers and symbol not in context.draws and not symbol.shape:
             # A number of trials is dull unless it is larger than the sampler would make it.

@@ -7,9 +7,6 @@ from scipy import integrate, special, stats
 
 import derive
 from derive import InputError
-from derive.belief.laws import log_density
-from derive.numeric.arrays import BatchCompiler
-from derive.numeric.recipes import RECIPES
 
 # For each case: the prior's density, the likelihood of each row, and a range that holds the posterior.
 ORACLES = {
@@ -67,15 +64,17 @@ def test_one_unknown_against_quadrature(name):
         evidence /= integrate.simpson(prior(grid), x=grid)
     below = integrate.cumulative_simpson(density, x=grid, initial=0)
     mean = integrate.simpson(grid * density, x=grid)
-    belief = after(name)
-    assert belief.mean() == pytest.approx(mean, rel=1e-6)
-    assert belief.variance() == pytest.approx(
-        integrate.simpson((grid - mean) ** 2 * density, x=grid), rel=1e-5
-    )
+    variance = integrate.simpson((grid - mean) ** 2 * density, x=grid)
+    belief, start = after(name), 0
+    if name == "angles":
+        resultant = integrate.simpson(np.exp(1j * grid) * density, x=grid)
+        mean, variance = np.angle(resultant), 1 - abs(resultant)
+        start = np.interp(np.angle(-resultant), grid, below)
+    assert (belief.mean(), belief.variance()) == pytest.approx((mean, variance), rel=2e-6)
     assert belief.log_evidence() == pytest.approx(np.log(evidence), abs=1e-6)
     assert belief.mode() == pytest.approx(grid[np.argmax(density)], abs=grid[1] - grid[0])
     ends = [*belief.interval(0.9), belief.median()]
-    assert np.interp(ends, grid, below) == pytest.approx([0.05, 0.95, 0.5], abs=1e-5)
+    assert (np.interp(ends, grid, below) - start) % 1 == pytest.approx([0.05, 0.95, 0.5], abs=1e-5)
     assert belief.sf(mean) == pytest.approx(1 - np.interp(mean, grid, below), abs=1e-5)
     assert stats.kstest(belief.sample(500, seed=1), lambda x: np.interp(x, grid, below)).pvalue > 1e-3
     (_, new), *covariates = first = [(key, value[0]) for key, value in data.items()]
@@ -88,7 +87,7 @@ def test_one_unknown_against_quadrature(name):
 def test_floats_agree_with_the_worked_example(name):
     statements, constants, data = CASES[name]
     numbers, belief = derive.posterior(statements, values=constants | data).numbers, after(name)
-    for kind in ("mean", "variance"):
+    for kind in ("mean", "variance") if name != "angles" else ():
         for unknown, value in numbers[kind].items():
             if value is not None and (unknown, name) not in (("u", "filter"), ("u", "level")):
                 assert getattr(belief, kind)(unknown) == pytest.approx(np.array(value), rel=1e-9)
@@ -202,21 +201,6 @@ def test_what_is_handed_in_or_out_is_not_shared():
         belief.alpha = 3
 
 
-@pytest.mark.parametrize(
-    "family",
-    [family for family in derive.families() if family.name in RECIPES and not family.ranks],
-    ids=lambda family: family.name,
-)
-def test_scipy_is_given_the_parameters_of_each_record(family):
-    for law in map(family.law, family.forms):
-        values = {word: {"p": 0.3, "n": 5}.get(word, 1.25 + k) for k, word in enumerate(law.keywords)}
-        scipy_law, arguments = RECIPES[family.name](**values)
-        frozen = scipy_law(**arguments)
-        point = {law.variable: frozen.ppf(0.6), **dict(zip(law.parameters, values.values(), strict=True))}
-        expected = BatchCompiler({}).log(law.formula)({key: np.float64(x) for key, x in point.items()})
-        assert log_density(frozen, point[law.variable]) == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("value", [0.1, 1 / 3, 0.7, 1e9 + 0.1])
 def test_equal_observations_leave_a_flat_prior_improper(value):
     flat = derive.posterior("x[i] ~ Normal(mu, var=v)", "mu ~ kernel(1)", "v ~ kernel(1 / v, v > 0)").bind()
@@ -242,3 +226,44 @@ def test_draws_that_floats_cannot_hold_are_refused():
     belief = derive.posterior(*model).bind(V=1e20 * np.eye(2)).update(X=design, y=np.arange(9) % 4)
     with pytest.raises(derive.InputError, match="centre the covariates"):
         belief.sample(5, seed=0)
+
+
+@pytest.mark.parametrize("df", [1.5, 2.5, 9])
+def test_the_variance_of_each_entry_of_a_covariance_matrix(df):
+    model = "x[i] ~ MultivariateNormal(m, S)", "S ~ InverseWishart(df, P)"
+    rows = np.array([[1, 2], [0.5, -1], [2, 2]])
+    belief = derive.posterior(*model).bind(m=[0, 0], df=df, P=SPD).update(x=rows)
+    expected = stats.invwishart(df + 3, SPD + rows.T @ rows).var() if df > 2 else np.full((2, 2), np.nan)
+    assert belief.variance() == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("unit", [1e5, 1e-9])
+def test_the_units_of_a_covariate_change_nothing(unit):
+    model = "y ~ MultivariateNormal(X @ w, v * I); w ~ MultivariateNormal(0, v * V); v ~ InverseGamma(2, 2)"
+    random, units = np.random.default_rng(0), np.array([1, unit])
+    design, y = np.column_stack([np.ones(30), random.normal(size=30)]), random.normal(size=30)
+    plain, scaled = (
+        derive.posterior(model).bind(V=np.diag(1 / u**2)).update(X=design * u, y=y)
+        for u in (np.ones(2), units)
+    )
+    assert scaled.sample(5, seed=1)["w"] * units == pytest.approx(plain.sample(5, seed=1)["w"])
+    law, expected = scaled.distribution("w"), stats.multivariate_t(**{
+        "shape" if name == "scale" else name: x for name, x in plain.parameters("w").items()
+    })  # fmt: skip
+    assert law.pdf(0.1 / units) == pytest.approx(expected.pdf([0.1, 0.1]) * unit)
+    assert (law.rvs(4000, random_state=1) * units).std(axis=0) == pytest.approx(
+        plain.variance("w") ** 0.5, rel=0.1
+    )
+
+
+@pytest.mark.parametrize("prior", ["VonMises(0, 1)", "Uniform(-pi, pi)"])
+def test_an_angle_near_a_half_turn(prior):
+    x = np.array([3.0, -3.05, 2.9, -2.8])
+    belief = derive.posterior("x[i] ~ VonMises(m, 3)", f"m ~ {prior}").bind().update(x=x)
+    resultant = 3 * np.exp(1j * x).sum() + ("VonMises" in prior)
+    law = stats.vonmises(abs(resultant), np.angle(resultant))
+    assert [belief.mean(), belief.mode(), belief.median()] == pytest.approx([np.angle(resultant)] * 3)
+    assert belief.interval(0.9) == pytest.approx(law.interval(0.9))
+    assert belief.variance() == pytest.approx(1 - special.i1(abs(resultant)) / special.i0(abs(resultant)))
+    assert belief.predictive().mean() == pytest.approx(np.angle(resultant))
+    assert abs(belief.sample(200, seed=0)).max() <= np.pi

@@ -103,3 +103,12 @@ def test_a_mixture_whose_weights_are_not_fractions():
 
     total = integrate.quad(joint, 0, 1)[0]
     assert _follows(_picture(model, {"x": [1, 0, 1]}, "update").plot.curves[0], lambda p: joint(p) / total)
+
+
+def test_an_angle_is_drawn_about_its_mean_direction():
+    x = np.array([3.1, -3.1, 3.0, -3.05])
+    picture = _picture("x[i] ~ VonMises(m, 2); m ~ VonMises(0, 1)", {"x": x}, "update")
+    resultant = 1 + 2 * np.exp(1j * x).sum()
+    after = stats.vonmises(abs(resultant), np.angle(resultant))
+    assert _follows(picture.plot.curves[0], after.pdf)
+    assert (picture.plot.shaded[0][0], picture.plot.shaded[-1][0]) == pytest.approx(after.interval(0.95))

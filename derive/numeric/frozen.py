@@ -1,0 +1,127 @@
+"""SciPy's distributions, mended where they lose digits, and any law in numbers as one of them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from derive.numeric.law import NumericLaw
+
+
+def _log_rising(start: Any, count: Any) -> Any:
+    """log Γ(start + count)/Γ(start). From 100 on, the terms of Stirling's series are subtracted by hand."""
+
+    def correction(z: Any) -> Any:
+        return (1 - (1 - 2 / (7 * z * z)) / (30 * z * z)) / (12 * z)
+
+    stop = start + count
+    series = count * (np.log(stop) - 1) + (start - 0.5) * np.log1p(count / start)
+    plain = special.gammaln(stop) - special.gammaln(start)
+    return np.where(np.minimum(start, stop) > 100, series + correction(stop) - correction(start), plain)
+
+
+class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
+    """SciPy's own subtracts log beta functions, which leaves few digits after many trials."""
+
+    def _logpmf(self, x: Any, n: Any, a: Any, b: Any) -> Any:
+        ways = -np.log1p(n) - special.betaln(n - x + 1, x + 1)
+        return ways + _log_rising(a, x) + _log_rising(b, n - x) - _log_rising(a + b, n)
+
+
+class _BetaNegativeBinomial(type(stats.betanbinom)):  # type: ignore[misc]
+    """SciPy's own needs a whole n, and loses digits both after many trials and far in the tail."""
+
+    def _argcheck(self, n: Any, a: Any, b: Any) -> Any:
+        return (n > 0) & (a > 0) & (b > 0)
+
+    def _logpmf(self, x: Any, n: Any, a: Any, b: Any) -> Any:
+        shared = _log_rising(x + 1, n - 1) - special.gammaln(n) + _log_rising(a, n)
+        near, far = (
+            _log_rising(b, x) - _log_rising(a + b, n + x),
+            _log_rising(b, a) - _log_rising(b + x, a + n),
+        )
+        return shared + np.where(x < a, near, far)
+
+
+class _MultivariateT(type(stats.multivariate_t())):  # type: ignore[misc]
+    """SciPy's own calls a matrix singular if its entries have very different units."""
+
+    def __init__(self, loc: Any, root: Any, df: Any) -> None:
+        super().__init__(loc, np.eye(len(root)), df)
+        self.shape, self._root = root @ root.T, root
+        self._standard = stats.multivariate_t(np.zeros(len(root)), df=df)
+
+    def logpdf(self, x: Any) -> Any:
+        standard = (np.asarray(x) - self.loc) @ np.linalg.inv(self._root).T
+        return self._standard.logpdf(standard) - np.log(np.diag(self._root)).sum()
+
+    def cdf(self, x: Any, *, lower_limit: Any = None, **options: Any) -> Any:
+        sd = np.sqrt(np.diag(self.shape))
+        scaled = stats.multivariate_t(self.loc / sd, self.shape / np.outer(sd, sd), self.df)
+        return scaled.cdf(x / sd, lower_limit=None if lower_limit is None else lower_limit / sd, **options)
+
+    def rvs(self, size: Any = 1, random_state: Any = None) -> Any:
+        draws = self._standard.rvs(size, self.random_state if random_state is None else random_state)
+        return np.squeeze(self.loc + np.reshape(draws, (*np.atleast_1d(size), -1)) @ self._root.T)
+
+    def entropy(self) -> Any:
+        return self._standard.entropy() + np.log(np.diag(self._root)).sum()
+
+
+_MENDED: dict[str, Any] = {
+    "betabinom": _BetaBinomial(name="betabinom"),
+    "betanbinom": _BetaNegativeBinomial(name="betanbinom"),
+    "categorical": lambda p: stats.rv_discrete(values=(np.arange(1, len(p) + 1), p / p.sum()))(),
+    "multivariate_normal": lambda mean, root: stats.multivariate_normal(
+        mean, stats.Covariance.from_cholesky(root)
+    ),
+    "multivariate_t": _MultivariateT,
+}
+
+
+def in_scipy(name: str) -> Any:
+    return _MENDED.get(name) or getattr(stats, name)
+
+
+def adapted(law: NumericLaw) -> Any:
+    """Its one parameter is the place among an array of laws."""
+    laws = law.each if law.shape else law
+
+    class Derived(stats.rv_discrete if law.discrete else stats.rv_continuous):  # type: ignore[misc]
+        def _own(self, place: Any) -> NumericLaw:
+            return laws.at(np.asarray(place, dtype=int))
+
+        def _argcheck(self, place: Any) -> Any:
+            return np.asarray(place) >= 0
+
+        def _get_support(self, place: Any) -> Any:
+            return self._own(place).support()
+
+        def _logpdf(self, x: Any, place: Any) -> Any:
+            return self._own(place).log_density(x)
+
+        def _pdf(self, x: Any, place: Any) -> Any:
+            return np.exp(self._logpdf(x, place))
+
+        _logpmf, _pmf = _logpdf, _pdf
+
+        def _cdf(self, x: Any, place: Any) -> Any:
+            return self._own(place).tail(x)
+
+        def _sf(self, x: Any, place: Any) -> Any:
+            return self._own(place).tail(x, True)
+
+        def _ppf(self, share: Any, place: Any) -> Any:
+            return self._own(place).quantile(share)
+
+        def _rvs(self, place: Any, size: Any = None, random_state: Any = None) -> Any:
+            return law.draw(size, np.random.default_rng(random_state))
+
+        def _stats(self, place: Any, moments: str = "mv") -> Any:
+            own = self._own(place)
+            mean, variance = (
+                own.moment(kind) if kind[0] in moments else None for kind in ("mean", "variance")
+            )
+            return mean, variance, None, None
+
+    return Derived(name="derived", shapes="place")(law.places)
