@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 # The name of a distribution in `scipy.stats` or in `derive.numeric.frozen`, and its arguments.
 Recipe = tuple[str, dict[str, Any]]
@@ -26,6 +27,8 @@ class Numerics:
     draw: Callable[..., Any] | None = None
     # log f(x) − log f(near), where subtracting would lose digits far in a tail.
     log_ratio: Callable[..., Any] | None = None
+    # The mean and variance between two ends, which come first. NaN where the formulas lose their digits.
+    between: Callable[..., tuple[Any, Any]] | None = None
     # Where the record has none. NaN if there is no single highest point.
     mode: Callable[..., Any] | None = None
     # For a vector or list: the family and parameters of each entry, and for a list the covariance matrix.
@@ -106,6 +109,15 @@ def _wisharts(random: Random, size: Shape, df: Any, scale: Any) -> Any:
     return root @ _transposed(root)
 
 
+def _normal_between(lower: Any, upper: Any, mean: Any, **spread: Any) -> tuple[Any, Any]:
+    sd = _sd(**spread)
+    a, b = (np.clip((end - mean) / sd, -40, 40) for end in (lower, upper))
+    mass = np.where(a > 0, special.ndtr(-a) - special.ndtr(-b), special.ndtr(b) - special.ndtr(a))
+    left, right = (np.exp(-z * z / 2) / np.sqrt(2 * np.pi) / mass for z in (a, b))
+    sd = np.where((b - a > 0.1) & (a < 8) & (b > -8), sd, np.nan)
+    return mean + sd * (left - right), sd**2 * (1 + a * left - b * right - (left - right) ** 2)
+
+
 def _dirichlet_mode(alpha: Any) -> Any:
     total = (alpha - 1).sum(axis=-1, keepdims=True)
     return (alpha - 1) / np.where((alpha.min(axis=-1, keepdims=True) >= 1) & (total > 0), total, np.nan)
@@ -170,6 +182,7 @@ NUMERICS = {
     "Normal": Numerics(
         lambda mean, **spread: _with("norm", loc=mean, scale=_sd(**spread)),
         draw=lambda r, size, mean, **spread: mean + r.standard_normal(size) * _sd(**spread),
+        between=_normal_between,
         log_ratio=lambda x, near, mean, **spread: (
             (near - x) * (x + near - 2 * mean) / (2 * _sd(**spread) ** 2)
         ),

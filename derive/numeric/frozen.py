@@ -43,6 +43,19 @@ class _BetaNegativeBinomial(type(stats.betanbinom)):  # type: ignore[misc]
         return shared + np.where(x < a, near, far)
 
 
+class _LogNormal(type(stats.lognorm)):  # type: ignore[misc]
+    def _stats(self, s: Any) -> Any:
+        mean, _, *rest = super()._stats(s)
+        return mean, np.expm1(s * s) * mean**2, *rest
+
+
+class _BetaPrime(type(stats.betaprime)):  # type: ignore[misc]
+    def _stats(self, a: Any, b: Any) -> Any:
+        mean = np.divide(a, b - 1, out=np.full(np.broadcast(a, b).shape, np.inf), where=b > 1)
+        spread = np.divide(mean + 1, b - 2, out=np.full(mean.shape, np.inf), where=b > 2)
+        return mean, mean * spread, None, None
+
+
 class _MultivariateT(type(stats.multivariate_t())):  # type: ignore[misc]
     """SciPy's own calls a matrix singular if its entries have very different units."""
 
@@ -50,6 +63,14 @@ class _MultivariateT(type(stats.multivariate_t())):  # type: ignore[misc]
         super().__init__(loc, np.eye(len(root)), df)
         self.shape, self._root = root @ root.T, root
         self._standard = stats.multivariate_t(np.zeros(len(root)), df=df)
+
+    @property
+    def mean(self) -> Any:
+        return self.loc * (1 if self.df > 1 else np.nan)
+
+    @property
+    def cov(self) -> Any:
+        return self.shape * (self.df / (self.df - 2) if self.df > 2 else np.nan)
 
     def logpdf(self, x: Any) -> Any:
         standard = (np.asarray(x) - self.loc) @ np.linalg.inv(self._root).T
@@ -71,6 +92,8 @@ class _MultivariateT(type(stats.multivariate_t())):  # type: ignore[misc]
 _MENDED: dict[str, Any] = {
     "betabinom": _BetaBinomial(name="betabinom"),
     "betanbinom": _BetaNegativeBinomial(name="betanbinom"),
+    "betaprime": _BetaPrime(a=0.0, name="betaprime"),
+    "lognorm": _LogNormal(a=0.0, name="lognorm"),
     "categorical": lambda p: stats.rv_discrete(values=(np.arange(1, len(p) + 1), p / p.sum()))(),
     "multivariate_normal": lambda mean, root: stats.multivariate_normal(
         mean, stats.Covariance.from_cholesky(root)

@@ -132,7 +132,9 @@ class Named(NumericLaw):
         if "x" not in ranks_of(self.law):
             return self
         if not self.numerics.entries:
-            raise InputError(f"the entries of a {self.law.family} have no known quantiles; take a sample")
+            raise InputError(
+                f"no quantiles are known for entries of the {self.law.family} family; take a sample"
+            )
         name, own = self.numerics.entries(**self.parameters)
         family = FAMILIES[name]
         form = next(form for form in family.forms if form.keywords.split() == list(own))
@@ -273,7 +275,7 @@ class _ByTable(NumericLaw):
 
 
 class Truncated(_ByTable):
-    """Moments are by quadrature, since their formulas cancel far in a tail and where the law is flat."""
+    """Formulas serve where they keep their digits. Far in a tail, or where the law is flat, a table does."""
 
     def __init__(self, whole: Named, lower: Any, upper: Any) -> None:
         self._whole, self._ends, self.discrete = whole, (lower, upper), whole.discrete
@@ -305,6 +307,16 @@ class Truncated(_ByTable):
             )
         return Tabulated(whole.log_density, pieces, by_orders(pieces), hints)
 
+    def moment(self, kind: str) -> Any:
+        whole = self._whole
+        if not whole.numerics.between or whole.law.parts:
+            return super().moment(kind)
+        with np.errstate(all="ignore"):
+            found = np.array(whole.numerics.between(*self._ends, **whole.parameters)[kind == "variance"])
+        if (lost := np.isnan(found)).any():
+            found[lost] = self.at(self.places[lost]).tabulated.moment(kind)
+        return found[()]
+
     def mode(self) -> Any:
         if not self.discrete and self._whole.law.summary("mode"):
             # Such a family has one peak, or none.
@@ -328,7 +340,14 @@ class Truncated(_ByTable):
             kept = -np.expm1(far - near) > _LEAST_SHARE * np.maximum(1, -near)
             kept = kept & (near > -1 / _LEAST_SHARE) & ~np.isnan(found) & ~(remote & self.discrete)
         found = np.clip(found, lower, upper)
-        return found if kept.all() else np.where(kept, found, super().quantile(share))
+        if kept.all():
+            return found
+        if not self.shape:
+            return super().quantile(share)
+        shares, places = np.broadcast_arrays(share, self.places)
+        for k in np.unique(places[~kept]):
+            found[places == k] = self.at(k).one.quantile(shares[places == k])
+        return found
 
     def _far_out(self, wanted: Any, right: Any, x: Any) -> Any:
         """Newton's method on the logarithm of a tail, which is nearly straight where the tail underflows."""

@@ -250,6 +250,7 @@ def test_the_units_of_a_covariate_change_nothing(unit):
     law, expected = scaled.distribution("w"), stats.multivariate_t(**{
         "shape" if name == "scale" else name: x for name, x in plain.parameters("w").items()
     })  # fmt: skip
+    assert law.cov == pytest.approx(scaled.covariance("w"), abs=0, rel=1e-6)
     assert law.pdf(0.1 / units) == pytest.approx(expected.pdf([0.1, 0.1]) * unit)
     assert (law.rvs(4000, random_state=1) * units).std(axis=0) == pytest.approx(
         plain.variance("w") ** 0.5, rel=0.1

@@ -133,6 +133,25 @@ def test_a_variance_whose_formula_cancels():
     )
 
 
+def test_scipy_is_not_left_to_subtract_second_moments():
+    narrow = law_of(first("LogNormal"), [0, 1e-14]).frozen()
+    assert narrow.var() == pytest.approx(1e-14, rel=1e-9, abs=0)
+    assert law_of(first("BetaPrime"), [1e13, 1e13, 1]).frozen().var() == pytest.approx(2e-13, rel=1e-9, abs=0)
+
+
+def test_an_array_of_truncated_normals_near_and_far():
+    means = np.array([0.4, -7.9, -8.1, -3e5])
+    laws = cut("Normal", (means, 1), lower=0)
+    with mp.workdps(60):
+        hazards = [mp.npdf(m) / mp.ncdf(m) for m in means]
+        variances = [float(1 - h * (m + h)) for m, h in zip(means, hazards, strict=True)]
+        beyond = [
+            float(mp.ncdf(mp.mpf(m) - x) / mp.ncdf(m)) for m, x in zip(means, laws.quantile(0.3), strict=True)
+        ]
+    assert laws.moment("variance") == pytest.approx(variances, rel=1e-8, abs=0)
+    assert beyond == pytest.approx([0.7] * 4)
+
+
 def test_mixtures_and_shifts():
     both = law_of(mixture(first("Normal"), first("Normal")), [0.3, -40, 1, 0.7, 5, 1e-4])
     assert both.mode() == pytest.approx(5)
