@@ -52,7 +52,7 @@ class Laplace:
 
     def estimates(self, values: Values) -> Estimates:
         model = self._log.model
-        compiled = Formulas(model.context, values, model.unknowns)
+        compiled = Formulas(model.context, values, model.unknowns, quick=True)
         space, flat = Space(self._log, compiled), Flat(model, compiled)
         turn_to_bulk(space, self.angles)
         surface = Surface(self._derived, space)

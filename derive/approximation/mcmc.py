@@ -112,7 +112,7 @@ class Mcmc:
 
         model, settings = self._model, self._settings
         parameters = [base_of(item.first) for update in self.updates for item in update.definitions]
-        compiled = Formulas(model.context, values, [*model.unknowns, *parameters])
+        compiled = Formulas(model.context, values, [*model.unknowns, *parameters], quick=True)
         flat = Flat(model, compiled)
         run = self._run(
             Space(self._log, compiled), (flat.among(model.context.integers), flat.among(self.angles))

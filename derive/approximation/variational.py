@@ -49,7 +49,7 @@ class Variational:
 
     def estimates(self, values: Values) -> Estimates:
         model = self._model
-        compiled = Formulas(model.context, values, [*model.unknowns, *moving(self._field)])
+        compiled = Formulas(model.context, values, [*model.unknowns, *moving(self._field)], quick=True)
         flat, ascent = Flat(model, compiled), ascend(self._field, Space(self._log, compiled))
         bounds, parameters = np.array(ascent.bounds), ascent.parameters
         rose = bool(np.all(np.diff(bounds) >= -_FALL * (1 + abs(bounds[1:]))))

@@ -20,7 +20,7 @@ from scipy import special
 from derive.algebra import as_product, by_gamma
 from derive.catalogue import is_circular
 from derive.kernel.balls import ORDERS, NoValue
-from derive.numeric.shortcuts import log_shortcut, shortcut
+from derive.numeric.shortcuts import gamma_ratios, log_shortcut, shortcut
 from derive.terms import (
     TWO,
     Add,
@@ -95,8 +95,6 @@ class Compiler:
         return len(term.shape) or len(indices)
 
     def value(self, term: Term) -> Function:
-        if isinstance(term, Num | Constant):
-            return _constant(np.float64(term.value if isinstance(term, Num) else _CONSTANTS[term.name]))
         return self._folded(term, self._value, term)
 
     def log(self, term: Term) -> Function:
@@ -116,6 +114,10 @@ class Compiler:
         if self._known and (quicker := shortcut(self._known, term)):
             return quicker
         match term:
+            case Num(value):
+                return _constant(np.float64(value))
+            case Constant(name):
+                return _constant(np.float64(_CONSTANTS[name]))
             case Sym() if term in self._lists:
                 return _applied(lambda size: np.arange(1.0, size + 1), [self.value(self._lists[term])])
             case Sym() if self._known and term not in self._known.moving:
@@ -221,7 +223,11 @@ class Compiler:
         coefficient, factors, _ = as_product(by_gamma(term))
         size = abs(Fraction(coefficient))
         offset = np.float64(math.log(size.numerator) - math.log(size.denominator) if size else -math.inf)
-        parts = [self._log_of_power(term, base, exponent) for base, exponent in factors]
+        parts: list[Function] = []
+        rest = list(factors)
+        if self._known and not self._known.quick and not self.axes(term):
+            parts, rest = gamma_ratios(self._known, factors)
+        parts += [self._log_of_power(term, base, exponent) for base, exponent in rest]
         guards = [self.value(base) for base, _ in factors if isinstance(base, Indicator)]
 
         def logarithm(arrays: Arrays) -> Any:

@@ -19,6 +19,7 @@ from derive.terms import (
     INFINITY,
     ONE,
     Big,
+    Call,
     Component,
     Entrywise,
     Indexed,
@@ -30,9 +31,6 @@ from derive.terms import (
     range_of,
 )
 
-# A sum over more data than this is left to floats.
-_MOST_EXACT = 1000
-
 
 def _floats(value: Any) -> Any:
     if isinstance(value, fmpq_mat | arb_mat):
@@ -41,9 +39,14 @@ def _floats(value: Any) -> Any:
 
 
 class Formulas:
-    """The symbols in `moving` are read from arrays, and all others have these `values`."""
+    """The symbols in `moving` are read from arrays, and all others have these `values`.
 
-    def __init__(self, context: Context, values: Values | Evaluator, moving: Iterable[Sym]) -> None:
+    A number that does not move is worked out in ball arithmetic, or if `quick` only one without data.
+    """
+
+    def __init__(
+        self, context: Context, values: Values | Evaluator, moving: Iterable[Sym], quick: bool = False
+    ) -> None:
         self._context, self._values, self.moving = context, values, frozenset(moving)
         self._given = values.point | values.roots if isinstance(values, Values) else {}
         shapes = map(range_of, (*self._given, *context.draws))
@@ -52,6 +55,7 @@ class Formulas:
         self.plates = {draw.size: draw.index for draw in context.draws.values() if draw.size and draw.index}
         self.indices = {index for index, size in context.sizes.items() if size in self.plates} - lists.keys()
         self.compiler = Compiler(lists, self)
+        self.quick, self._arrays = quick, dict[Sym, Any]()
         self._constants: dict[Term, Any] = {}
 
     def _exactly(self, task: Callable[[Evaluator], Any]) -> Any:
@@ -83,6 +87,11 @@ class Formulas:
         return (self.length(sizes[base_of(entry.index)]), *own) if isinstance(entry, Indexed) else own
 
     def _array(self, symbol: Sym) -> Any:
+        if symbol not in self._arrays:
+            self._arrays[symbol] = self._read(symbol)
+        return self._arrays[symbol]
+
+    def _read(self, symbol: Sym) -> Any:
         try:
             array = np.array(_floats(self._given[symbol]))
         except OverflowError:
@@ -103,9 +112,8 @@ class Formulas:
             return np.arange(1.0, max(shape) + 1).reshape(shape)
         if isinstance(term, Sym) and term in self._given:
             return self._array(term)[()]
-        samples = [self._given.get(symbol) for symbol in term.free]
-        long = any(isinstance(sample, list) and len(sample) > _MOST_EXACT for sample in samples)
-        if axes or long or not term.free.isdisjoint(self.indices) or INFINITY in term.children:
+        long = self.quick and any(np.ndim(self._array(s)) for s in term.free & self._given.keys())
+        if axes or long or not term.free.isdisjoint(self.indices) or INFINITY in (term, *term.children):
             return None
         # Balls hold Γ(500)/Γ(499), which floats do not.
         with suppress(NoValue, InputError, OverflowError):
@@ -122,9 +130,13 @@ class Formulas:
     @property
     def hints(self) -> list[float]:
         """Some of the numbers met so far, since a peak or a kink is often at one."""
-        met = [np.sort(np.ravel(value)) for value in self._constants.values() if value is not None]
+        met = [
+            np.sort(np.ravel(value))
+            for term, value in self._constants.items()
+            if value is not None and not isinstance(term, Call)
+        ]
         chosen = (float(x) for values in met for x in values[:: 1 + len(values) // 10] if np.isfinite(x))
-        return list(dict.fromkeys(chosen))[:40]
+        return list(dict.fromkeys(chosen))[:100]
 
     @cached_property
     def cost(self) -> int:

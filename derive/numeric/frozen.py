@@ -6,18 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from derive.numeric.law import NumericLaw
-
-
-def _log_rising(start: Any, count: Any) -> Any:
-    """log Γ(start + count)/Γ(start). From 100 on, the terms of Stirling's series are subtracted by hand."""
-
-    def correction(z: Any) -> Any:
-        return (1 - (1 - 2 / (7 * z * z)) / (30 * z * z)) / (12 * z)
-
-    stop = start + count
-    series = count * (np.log(stop) - 1) + (start - 0.5) * np.log1p(count / start)
-    plain = special.gammaln(stop) - special.gammaln(start)
-    return np.where(np.minimum(start, stop) > 100, series + correction(stop) - correction(start), plain)
+from derive.numeric.shortcuts import log_rising
 
 
 class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
@@ -25,7 +14,7 @@ class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
 
     def _logpmf(self, x: Any, n: Any, a: Any, b: Any) -> Any:
         ways = -np.log1p(n) - special.betaln(n - x + 1, x + 1)
-        return ways + _log_rising(a, x) + _log_rising(b, n - x) - _log_rising(a + b, n)
+        return ways + log_rising(a, x) + log_rising(b, n - x) - log_rising(a + b, n)
 
 
 class _BetaNegativeBinomial(type(stats.betanbinom)):  # type: ignore[misc]
@@ -35,10 +24,10 @@ class _BetaNegativeBinomial(type(stats.betanbinom)):  # type: ignore[misc]
         return (n > 0) & (a > 0) & (b > 0)
 
     def _logpmf(self, x: Any, n: Any, a: Any, b: Any) -> Any:
-        shared = _log_rising(x + 1, n - 1) - special.gammaln(n) + _log_rising(a, n)
+        shared = log_rising(x + 1, n - 1) - special.gammaln(n) + log_rising(a, n)
         near, far = (
-            _log_rising(b, x) - _log_rising(a + b, n + x),
-            _log_rising(b, a) - _log_rising(b + x, a + n),
+            log_rising(b, x) - log_rising(a + b, n + x),
+            log_rising(b, a) - log_rising(b + x, a + n),
         )
         return shared + np.where(x < a, near, far)
 

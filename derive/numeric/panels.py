@@ -14,7 +14,7 @@ NODES = 17
 _PLACES = -np.cos(np.linspace(0, np.pi, NODES))
 # A panel of fewer whole numbers, or floats, than this cannot keep its rounded nodes apart.
 _FEWEST = 256
-_SETTLED, _DEEP = 1e-11, 40.0
+_SETTLED = 1e-11
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,16 @@ class Panels:
         return abs(self._terms[:, 1:].sum(axis=-1)).sum(axis=-1)
 
     def rough(self) -> Any:
-        """The panels whose error matters, and those where a peak that matters may rise between the nodes."""
+        """The panels whose error matters, and those where a peak may rise between the nodes."""
         sizes = abs(self.masses).sum(axis=-1)
         rounding = 1e-15 * np.max(abs(self.logs), axis=-1, where=self.masses != 0, initial=0)
         rough = self.errors > _SETTLED * sizes.sum() + rounding * sizes
         points, first = np.unique(self.points, return_index=True)
-        logs, signs = self.heights.ravel()[first], self.signs.ravel()[first]
+        logs = self.heights.ravel()[first]
         falls = np.array([logs[1:-1] - logs[:-2], logs[1:-1] - logs[2:]])
-        gaps = np.array([np.diff(points)[:-1], np.diff(points)[1:]])
-        # A concave logarithm stays below the lines through its neighbouring nodes.
-        rise = np.max(np.where(np.isfinite(falls), falls, 0) / gaps * gaps[::-1], axis=0)
-        matters = logs[1:-1] + rise + np.log(gaps.sum(axis=0)) > self.top - _DEEP
-        peaks = (falls.min(axis=0) >= 0) & (rise > 3) & matters & (signs[1:-1] != 0)
+        # How high it rises is not known until its own slopes are resolved, however low it looks.
+        steep = np.max(np.where(np.isfinite(falls), falls, 0), axis=0) > 3 + 1e-9 * abs(logs[1:-1])
+        peaks = (falls.min(axis=0) >= 0) & steep
         return rough | np.isin(self.points, points[1:-1][peaks]).any(axis=-1)
 
     def lost(self) -> float:

@@ -25,7 +25,7 @@ __all__ = ["Axis", "Function", "Integral", "Line", "Pieces", "integrate", "line"
 Function = Callable[..., Any]
 # The range of one variable: intervals that do not overlap, with poles only at their ends.
 Pieces = Sequence[Axis]
-_ACCEPTED, _NEGLIGIBLE = 1e-6, 1e-7
+_ACCEPTED, _NEGLIGIBLE, _MOST_PEAKS = 1e-6, 1e-7, 100
 _MOST_PANELS, _MOST_WORK, _CHUNK_WORK, _HUGE = 3000, 10**9, 2**22, 1e20
 
 
@@ -163,6 +163,18 @@ def _ordered(pieces: Axis | Pieces) -> list[Axis]:
     return sorted((axis for axis in listed if not axis.empty), key=lambda axis: axis.lower)
 
 
+def _sharp_peaks(log_density: Function, axis: Axis, cost: int) -> Any:
+    """Those that show on a scan in steps of a few per cent, which is finer than the first panels."""
+    if axis.lower == axis.upper:
+        return []
+    steps = np.linspace(-20, 20, 1001 if cost < 1e4 else 201)
+    points = axis.point(steps if axis.mapped else np.sinh(steps))[0]
+    points = np.unique(np.rint(points) if axis.discrete else points)
+    logs = log_density(points)
+    falls = np.minimum(logs[1:-1] - logs[:-2], logs[1:-1] - logs[2:])
+    return points[1:-1][falls > 1e-3 + 1e-9 * abs(logs[1:-1])][:_MOST_PEAKS]
+
+
 def line(
     log_density: Function, pieces: Axis | Pieces, hints: Sequence[float] = (), cost: int = 1
 ) -> Line | None:
@@ -170,6 +182,8 @@ def line(
     logarithm, pieces = _guarded(log_density, cost), _ordered(pieces)
     if not pieces:
         return None
+    with np.errstate(all="ignore"):
+        hints = [*hints, *(x for axis in pieces for x in _sharp_peaks(logarithm, axis, cost))]
     found = _summed(lambda x: (logarithm(x), np.ones(x.shape)), pieces, hints, (), cost)
     return Line(logarithm, pieces, hints, cost, found) if found and found.total > 0 else None
 

@@ -1,13 +1,17 @@
-"""Quicker or steadier ways to evaluate the terms that regressions spend their time in."""
+"""Quicker or steadier ways to evaluate the terms that regressions and long sums spend their time in."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
-from derive.algebra import apart, as_product, collected, from_product, product_of, scale_of
+from derive.algebra import apart, as_product, collected, from_product, product_of, scale_of, shortest
 from derive.terms import (
     ONE,
     TWO,
@@ -18,6 +22,8 @@ from derive.terms import (
     Dot,
     E,
     Term,
+    as_number,
+    minus,
     together,
 )
 
@@ -27,6 +33,8 @@ if TYPE_CHECKING:
 
 # A shorter sum of squares is quicker as it stands.
 _LONG = 100
+# A base and its exponent.
+Factor = tuple[Term, Term]
 
 
 def shortcut(known: Formulas, term: Term) -> Function | None:
@@ -44,6 +52,41 @@ def log_shortcut(compiler: Compiler, term: Term) -> Function | None:
         return None
     exponent = compiler.value(next(part for part in term.children if part is not ONE).children[0])
     return lambda arrays: _softplus(exponent(arrays))
+
+
+def log_rising(start: Any, count: Any) -> Any:
+    """log Γ(start + count)/Γ(start). From 100 on, the terms of Stirling's series are subtracted by hand."""
+
+    def correction(z: Any) -> Any:
+        return (1 - (1 - 2 / (7 * z * z)) / (30 * z * z)) / (12 * z)
+
+    stop = start + count
+    series = count * (np.log(stop) - 1) + (start - 0.5) * np.log1p(count / start)
+    plain = special.gammaln(stop) - special.gammaln(start)
+    return np.where(np.minimum(start, stop) > 100, series + correction(stop) - correction(start), plain)
+
+
+def gamma_ratios(known: Formulas, factors: Sequence[Factor]) -> tuple[list[Function], list[Factor]]:
+    """The logarithm of each (Γ(u + a)/Γ(u + b))^p, a small difference far out, and the other factors."""
+    ratios: list[Function] = []
+    rest = list(factors)
+    gammas = [
+        f for f in factors if isinstance(f[0], Call) and f[0].function == "gamma" and f[0].free & known.moving
+    ]
+    for top, bottom in combinations(gammas, 2):
+        if top not in rest or bottom not in rest or as_number(shortest(Add((top[1], bottom[1])))) != 0:
+            continue
+        start = bottom[0].children[0]
+        count = shortest(minus(top[0].children[0], start))
+        if count.free.isdisjoint(known.moving) and not known.compiler.axes(Add((start, count, top[1]))):
+            power, low, more = map(known.compiler.value, (top[1], start, count))
+            ratios.append(partial(_log_ratio, power, low, more))
+            rest = [factor for factor in rest if factor not in (top, bottom)]
+    return ratios, rest
+
+
+def _log_ratio(power: Function, start: Function, count: Function, arrays: Arrays) -> Any:
+    return power(arrays) * log_rising(start(arrays), count(arrays))
 
 
 def _gram(known: Formulas, term: Big) -> Function | None:

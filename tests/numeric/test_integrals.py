@@ -38,6 +38,7 @@ TOTALS = {
     "kinks": (lambda x: -abs(x - 0.3) - abs(x - 1.7), LINE, 2.4 * math.exp(-1.4)),
     "a jump": (lambda x: np.where(x > 0.3, -x, -INF), LINE, math.exp(-0.3)),
     "two peaks": (two_peaks, LINE, 2),
+    "a narrow peak under the tail of another": (lambda x: np.logaddexp(stats.norm.logpdf(x, 161.2, 0.013), stats.norm.logpdf(x, -23.7, 0.17)), LINE, 2),
     "a narrow peak far out": (lambda x: stats.norm.logpdf(x, 1e9 + 0.3, 0.01), LINE, 1),
     "a tiny scale": (lambda x: 2 * LOG(x) - 1e40 * x, Axis(0, INF), 2e-120),
     "a huge scale": (lambda x: 2 * LOG(x) - 1e-40 * x, Axis(0, INF), 2e120),
