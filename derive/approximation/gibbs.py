@@ -10,7 +10,7 @@ from derive.approximation.space import Space
 from derive.approximation.starts import scattered
 from derive.errors import InputError
 from derive.moves.posterior import Update
-from derive.numeric.laws import law_of
+from derive.numeric.laws import sampler_of
 from derive.terms import ONE
 
 # The work of one draw apart from the data, in numbers read.
@@ -31,7 +31,7 @@ class Gibbs:
                 update.variable,
                 compiled.assignments(update.definitions),
                 [compiled.plain_function(argument) for argument in update.density.arguments],
-                update.density.law,
+                sampler_of(update.density.law),
                 (chains, *compiled.shape(update.density.at)),
             )
             for update in updates
@@ -44,11 +44,13 @@ class Gibbs:
 
     def _sweep(self) -> Any:
         state = self._state
-        for variable, assign, arguments, law, shape in self._steps:
+        for variable, assign, arguments, draw, shape in self._steps:
             assign(state)
-            given = law_of(law, [argument(state) for argument in arguments])
+            assert draw
             size = shape[:-1] if variable.shape[1:] == (ONE,) else shape
-            state[variable] = given.draw(size, self._random).reshape(shape)
+            state[variable] = draw([argument(state) for argument in arguments], size, self._random).reshape(
+                shape
+            )
         return self._space.flat(state)
 
     def advance(self, steps: int) -> Any:

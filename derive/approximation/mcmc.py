@@ -20,7 +20,7 @@ from derive.moves.names import Names
 from derive.moves.posterior import Update
 from derive.numeric.ends import wrapped
 from derive.numeric.formulas import Formulas
-from derive.numeric.laws import can_draw
+from derive.numeric.laws import sampler_of
 from derive.numeric.values import Values
 from derive.result import described, written_out
 from derive.terms import Sym, base_of
@@ -50,7 +50,7 @@ def _conditionals(model: Model, names: Names) -> _Conditionals:
             raise
         except Undecided:
             update = None
-        if update is None or not can_draw(update.density.law):
+        if update is None or not sampler_of(update.density.law):
             found.unnamed.append(variable)
             continue
         found.sections.append(section)

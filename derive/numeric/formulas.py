@@ -136,7 +136,8 @@ class Formulas:
             if value is not None and not isinstance(term, Call)
         ]
         chosen = (float(x) for values in met for x in values[:: 1 + len(values) // 10] if np.isfinite(x))
-        return list(dict.fromkeys(chosen))[:100]
+        # The peak of a function of x + c is at −c.
+        return [sign * x for x in list(dict.fromkeys(map(abs, chosen)))[:50] for sign in (1, -1)]
 
     @cached_property
     def cost(self) -> int:

@@ -1,7 +1,7 @@
 """The law in numbers of each family, and of those made from families."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +39,15 @@ def has_numbers(law: Law) -> bool:
     return is_named(law) or (law.family.startswith("Truncated") and is_named(law.parts[0]))
 
 
-def can_draw(law: Law) -> bool:
-    return has_numbers(law) and (not ranks_of(law) or NUMERICS[law.family].draw is not None)
+def sampler_of(law: Law) -> Callable[[Sequence[Any], Shape, Random], Any] | None:
+    """Draws for arguments that change at every call. None if the law has no way to draw them."""
+    if is_named(law) and not law.parts and (draw := NUMERICS[law.family].draw):
+        return lambda arguments, size, random: draw(
+            random, size, **dict(zip(law.keywords, arguments, strict=True))
+        )
+    if has_numbers(law) and not ranks_of(law):
+        return lambda arguments, size, random: law_of(law, arguments).draw(size, random)
+    return None
 
 
 def law_of(law: Law, arguments: Sequence[Any], angle: bool = False) -> NumericLaw:
