@@ -15,9 +15,9 @@ from derive.moves.consequences import Wishes
 from derive.moves.construct import Constructed, construct
 from derive.moves.document import Document, opening
 from derive.moves.lecture import lecture
+from derive.moves.requests import add_claim
 from derive.moves.sequential import in_two_steps
 from derive.moves.trial import by_trial
-from derive.numeric.claims import judge_at_values
 from derive.numeric.example import missing, worked_example
 from derive.numeric.ranges import check_ranges
 from derive.numeric.reading import symbol_for
@@ -108,6 +108,8 @@ def _claim(model: Model, statement: Statement) -> Density:
         raise statement.error(
             f"the model has no name {strange[0]}; define it there, as in {strange[0]} = sum(x[i]) / n"
         )
+    if variable in model.unknowns and type(density.at) is not type(model.entries[variable]):
+        raise statement.error(f"the model has {source(model.entries[variable])}, not {source(density.at)}")
     if any(variable in argument.free for argument in density.arguments):
         raise statement.error(f"the claim's parameters involve {source(variable)} itself")
     return density
@@ -117,7 +119,7 @@ def checked_totals(document: Document) -> list[Sym]:
     """Of the formulas that no integral settled, those that quadrature found normalised."""
     if not document.unchecked:
         return []
-    from derive.numeric.numerical import check_total
+    from derive.numeric.totals import check_total
 
     return [draw.variable for draw in document.unchecked if check_total(document.model, draw)]
 
@@ -154,7 +156,7 @@ def posterior(
     check_ranges(model.context, numbers)
     if request.draws and conditionals:
         raise InputError("a full conditional has no predictive; ask for one or the other")
-    document = lecture(model, Wishes(request.draws, request.changing, conditionals, functions, claims))
+    document = lecture(model, Wishes(request.draws, request.changing, conditionals, functions, numbers))
     agreed = checked_totals(document)
     if data is not None:
         from derive.belief.data import Table
@@ -164,12 +166,13 @@ def posterior(
     absent = missing(document, numbers, bool(others))
     if absent and request.draws:
         raise InputError(f"a prediction in numbers needs a value for {source(*absent)}")
-    if not absent:
-        judge_at_values(document, claims, numbers)
-    if absent or len(conditionals) > 1 or model.abstract:
-        return Proof(document, missing=absent if numbers.known else (), agreed=agreed).made_from(file, data)
-    example = worked_example(document, numbers, request, functions, bool(others))
-    return Proof(document, example, agreed=agreed).made_from(file, data)
+    example = None
+    if not (absent or model.abstract or (len(conditionals) > 1 and document.proper_prior)):
+        example = worked_example(document, numbers, request, functions, bool(others))
+    for density in claims:
+        add_claim(document, density, numbers if numbers.fixed else None)
+    wanted = absent if numbers.known else ()
+    return Proof(document, example, wanted, agreed, bool(request.draws)).made_from(file, data)
 
 
 @replayable

@@ -11,6 +11,7 @@ from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.construct import Constructed
 from derive.moves.document import Document, Verdict, ranges, whole_numbers
+from derive.moves.propriety import account
 from derive.numeric.example import Example, Quantity
 from derive.numeric.witness import shown_point, shown_sides
 from derive.printing import source
@@ -19,6 +20,9 @@ from derive.terms import ONE, Density, Sym, Term, base_of
 
 if TYPE_CHECKING:
     from derive.belief.belief import Belief
+
+# Remarks on a result, whose absence needs no word.
+_COMMENTARY = ("gain", "shrinkage", "sample-mean")
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,9 @@ class Derived(Publication):
     def _closing(self, missing: Sequence[Sym] = ()) -> Section:
         document = self.document
         fields = {
-            "omitted": list(dict.fromkeys(document.omitted)),
+            "omitted": [part for part in dict.fromkeys(document.omitted) if part not in _COMMENTARY],
+            "unanswered": document.unanswered,
+            "unpredicted": False,
             "missing": list(missing),
             "ranges": ranges(self._context),
             "whole": whole_numbers(document.model),
@@ -113,9 +119,11 @@ class Proof(Derived):
         example: Example | None = None,
         missing: Sequence[Sym] = (),
         agreed: Sequence[Sym] = (),
+        predicting: bool = False,
     ) -> None:
         super().__init__(document, document.context, agreed)
         self._example, self._missing = example, missing
+        self._unpredicted = predicting and not (example and (example.predictive or example.improper))
 
     def __repr__(self) -> str:
         return f"<Proof: {self.verdict}{f', {self.posterior}' if self.posterior else ''}>"
@@ -123,6 +131,19 @@ class Proof(Derived):
     @property
     def verdict(self) -> Verdict:
         return "improper" if self._example and self._example.improper else self.document.verdict
+
+    @property
+    def proper(self) -> bool | None:
+        """Whether the posterior of all the unknowns is a distribution. None where that is not known.
+
+        Without values, a proper prior is taken to answer it, as it does for almost all data.
+        """
+        document, example = self.document, self._example
+        if example and example.propriety.finite is not None:
+            return example.propriety.finite
+        if document.propriety:
+            return document.propriety.finite
+        return True if document.proper_prior and (not example or document.only_conditionals) else None
 
     @property
     def claim(self) -> str | None:
@@ -137,8 +158,13 @@ class Proof(Derived):
         answered = self.verdict != "undecided" or (
             len(conditionals) > 1 and all(conditionals.values()) and self.document.only_conditionals
         )
-        unsettled = self._example is not None and self._example.unsettled
-        return answered and not self.document.omitted and self.claim != "undecided" and not unsettled
+        if self.verdict == "improper":
+            return self.claim != "undecided"
+        worked = self._example is None or self._example.complete or len(conditionals) > 1
+        if "sequential" in self.document.omitted:
+            return False
+        asked = self.document.unanswered or self._unpredicted or self.claim == "undecided"
+        return answered and worked and not asked
 
     @property
     def posteriors(self) -> dict[str, Distribution]:
@@ -211,6 +237,8 @@ class Proof(Derived):
                 numbers.setdefault("covariance", {})[name] = matrix
                 numbers["variance"][name] = [row[k] for k, row in enumerate(matrix)]
         numbers |= {"log_evidence": floats(example.log_evidence), "predictive": floats(example.predictive)}
+        if example.unproved:
+            numbers["unproved"] = {source(quantity.term): floats(quantity) for quantity in example.unproved}
         return numbers | {"numerical": example.numerical}
 
     def bind(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Belief":
@@ -229,19 +257,30 @@ class Proof(Derived):
             results = [
                 quantity for quantity in (*(q for _, q in summaries), example.log_evidence) if quantity
             ]
-            absent = list(dict.fromkeys(kind for kind, quantity in summaries if quantity is None))
-            sections.append(Section("example", {"example": example, "results": results, "absent": absent}))
-        return [*sections, self._closing(self._missing)]
+            fields = {"example": example, "results": results, "account": account(example.existence)}
+            fields["modeless"] = [
+                v for v, found in example.summaries.items() if found.get("mode", True) is None
+            ]
+            # What the page has shown for all values needs no second showing.
+            settled = self.document.update and not example.underived
+            fields["shown"] = bool(
+                settled or (self.document.propriety and self.document.propriety.finite is not None)
+            )
+            fields["proper_prior"] = self.document.proper_prior
+            sections.append(Section("example", fields))
+        return [*sections, self._closing(self._missing).having(unpredicted=self._unpredicted)]
 
     def record(self) -> dict[str, Any]:
         own = self.own_update or {}
         record: dict[str, Any] = {
             "verdict": self.verdict,
+            "proper": self.proper,
             "posterior": described(self.posterior),
             "predictive": described(self.predictive),
         }
         optional: dict[str, Any] = {
             "claim": self.claim,
+            "unanswered": [variable.name for variable in self.document.unanswered],
             "counterexamples": [
                 [
                     {source(q.term): floats(q) for q in shown_point(point)}
@@ -288,6 +327,11 @@ class Construction(Derived):
         return self.verdict != "undecided" and not self.document.omitted
 
     @property
+    def proper(self) -> bool | None:
+        """Whether the family has a member that is a distribution. None where that is not known."""
+        return self._found.proper
+
+    @property
     def kernel(self) -> Term | None:
         return self._found.kernel
 
@@ -309,5 +353,5 @@ class Construction(Derived):
     def record(self) -> dict[str, Any]:
         prior = described(self.prior)
         if prior and self.kernel:
-            prior |= {"kernel": source(self.kernel), "verdict": self.verdict}
+            prior |= {"kernel": source(self.kernel), "verdict": self.verdict, "proper": self.proper}
         return {"verdict": self.verdict, "prior": prior} | super().record()

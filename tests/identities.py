@@ -11,8 +11,9 @@ from fractions import Fraction
 import oracle
 from oracle import mp
 
-from derive.kernel import Context, decide
+from derive.kernel import Context
 from derive.printing import source
+from derive.search.counterexamples import decide
 from derive.terms import (
     HALF,
     ONE,

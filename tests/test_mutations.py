@@ -12,7 +12,7 @@ import derive
 from derive import terms as t
 from derive.kernel import Undecided
 from derive.kernel.proof import check
-from derive.kernel.sampler import Sampler
+from derive.search.points import Sampler
 
 NAMES = sorted(path.stem for path in (gallery.ROOT / "examples" / "models").glob("*.txt"))
 FURTHER = {

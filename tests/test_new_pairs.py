@@ -171,11 +171,17 @@ def test_composite_laws(model, values, verdict, ends, joint):
 
     proof = derive.posterior(model, values=values)
     mean = moment(1) / moment(0)
+    variance = moment(2) / moment(0) - mean**2
+    if "t ~ VonMises" in model:
+        resultant = integrate.quad(lambda t: np.exp(1j * t) * joint(t), *ends, complex_func=True)[0] / moment(
+            0
+        )
+        mean, variance = np.angle(resultant), 1 - abs(resultant)
     assert (proof.verdict, proof.document.omitted) == (verdict, [])
     assert "A worked example" in proof.latex()
     assert proof.numbers["log_evidence"] == pytest.approx(np.log(moment(0)), abs=1e-6)
     assert proof.numbers["mean"]["t"] == pytest.approx(mean, rel=1e-6)
-    assert proof.numbers["variance"]["t"] == pytest.approx(moment(2) / moment(0) - mean**2, rel=1e-5)
+    assert proof.numbers["variance"]["t"] == pytest.approx(variance, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -214,11 +220,12 @@ def test_a_kernel_for_a_number_of_trials_is_on_the_integers():
         ("t ~ Gamma(8, scale=0.2)", "proved"),
         ("t ~ Gamma(a + 6, 5)", "proved"),
         ("t ~ Gamma(8, 4)", "wrong"),
-        ("t ~ Gamma(a + sum(x[i]), 5)", "wrong"),
+        ("t ~ Gamma(a + sum(x[i]), 5)", "proved"),
+        ("t ~ Gamma(a + sum(x[i]), n)", "wrong"),
         ("t ~ Poisson(8)", "wrong"),
     ],
 )
-def test_a_claim_without_the_data_is_about_the_values(claim, status):
+def test_a_claim_is_about_the_values_that_were_set(claim, status):
     proof = derive.posterior(
         "x[i] ~ Poisson(t); t ~ Gamma(a, 1)", values={"x": [2, 0, 3, 1], "a": 2}, claim=claim
     )
@@ -270,7 +277,7 @@ def test_improper(model, values):
 def test_proper_conditionals_are_not_called_a_proper_posterior():
     model = "y[i] ~ Normal(t[i], 1); t[i] ~ Normal(m, v^2); m ~ kernel(1); v^2 ~ kernel(1 / v^2, v^2 > 0)"
     proof = derive.posterior(model)
-    assert proof.verdict == "undecided"
+    assert (proof.verdict, proof.proper) == ("improper", False)
     assert "Nor do proper conditionals show" in " ".join(proof.text().split())
 
 
@@ -280,7 +287,7 @@ def test_proper_conditionals_are_not_called_a_proper_posterior():
         ("density(x[i]^(t - 1), 0 < x[i] < 1)", "integrates to 1 / t"),
         ("mass(t^x[i] / x[i]!, x[i] >= 0)", "sums to exp(t)"),
         ("density(t / x[i], x[i] > 1)", "integrates to infinity"),
-        ("density(t * exp(-t * x[i]))", "integrates to more than"),
+        ("density(t * exp(-t * x[i]))", "integrates to infinity"),
         ("density(t * exp(-t * x[i] - x[i]^3), x[i] > 0)", "integrates to 0."),
         ("density(1 + t * (1 - 2 * x[i]), 0 < x[i] < 1)", "negative at"),
     ],

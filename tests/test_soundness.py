@@ -2,7 +2,7 @@
 
 import identities
 
-from derive.kernel.refute import Verdict
+from derive.search.counterexamples import Verdict
 
 
 def test_the_oracle_agrees_with_every_verdict():

@@ -1,22 +1,21 @@
 """The function behind `derive approximate`."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from derive.api import File, checked_totals, read_model, with_data
 from derive.approximation.result import Approximation, Method
 from derive.approximation.settings import METHODS, TOLERANCE, Settings
 from derive.errors import InputError
-from derive.kernel import TooLarge, Undecided
+from derive.kernel import Scope, TooLarge, Undecided
+from derive.kernel.existence import NOT_KNOWN, Existence, integrability, product_of
 from derive.model import Model
 from derive.moves.consequences import Wishes
 from derive.moves.document import opening
-from derive.moves.lecture import lecture
+from derive.moves.lecture import existence_at, lecture
 from derive.moves.names import Names
 from derive.numeric.example import missing
-from derive.numeric.precision import precisely
-from derive.numeric.ranges import check_ranges, first_failure
+from derive.numeric.ranges import check_ranges
 from derive.numeric.values import Values, read_values
 from derive.pickling import replayable
 from derive.printing import source
@@ -38,16 +37,24 @@ def _derived(model: Model, method: str, settings: Settings) -> Method:
     return Mcmc(model, names, settings)
 
 
-def _refuse_improper(model: Model, numbers: Values) -> None:
-    """Every method can give plausible numbers for a posterior that does not exist."""
-    exact = lecture(model, Wishes())
-    needed = exact.update.provisos if exact.update and not missing(exact, numbers, False) else ()
-    if exact.verdict == "improper" or any(
-        precisely(partial(first_failure, exact.context, numbers, fact)) is not None for fact in needed
-    ):
+def _propriety(model: Model, numbers: Values | None) -> Existence | None:
+    """Every method can give plausible numbers for a posterior that does not exist.
+
+    None where a proper prior answers the question, as it does for almost all data.
+    """
+    proper = all(draw.density.law.normalised for draw in model.priors)
+    if proper and not (numbers and len(model.priors) <= 2):
+        return None
+    if proper:
+        found = integrability(product_of(Scope(model.context, numbers), model.unknowns))
+    else:
+        exact = lecture(model, Wishes())
+        found = existence_at(exact, numbers)[1] if numbers else exact.propriety or NOT_KNOWN
+    if found.finite is False:
         raise InputError(
             "the posterior is improper, so there is nothing to approximate; derive posterior shows why"
         )
+    return None if proper else found
 
 
 @replayable
@@ -84,15 +91,14 @@ def approximate(
     check_ranges(model.context, numbers)
     document = opening(model)
     agreed = checked_totals(document)
-    if not all(draw.density.law.normalised for draw in model.priors):
-        _refuse_improper(model, numbers)
+    absent = missing(document, numbers, False)
+    document.propriety = _propriety(model, None if absent else numbers)
     try:
         derived = _derived(model, method, settings)
     except TooLarge as error:
         raise InputError(f"the model is too large to derive: {error}") from None
     except Undecided as error:
         raise InputError(f"the method {method} could not be derived for this model: {error}") from None
-    absent = missing(document, numbers, False)
     return Approximation(
         document, method, derived, None if absent else numbers, absent if values else (), agreed
     ).made_from(file, data)

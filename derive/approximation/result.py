@@ -12,6 +12,7 @@ from derive.errors import InputError
 from derive.kernel import Context
 from derive.moves.chain import Section
 from derive.moves.document import Document
+from derive.moves.propriety import propriety_section
 from derive.numeric.example import Quantity
 from derive.numeric.reading import symbol_for
 from derive.numeric.values import Values
@@ -58,8 +59,13 @@ class Approximation(Derived):
 
     @property
     def complete(self) -> bool:
-        """False without a single interior mode, or if the iteration or the sampler did not settle."""
-        return not self.document.omitted and (self._estimates is None or self._estimates.settled)
+        """False without one interior mode, if the run did not settle, or if there may be no posterior."""
+        return self._estimates is None or (self._estimates.settled and bool(self.proper))
+
+    @property
+    def proper(self) -> bool | None:
+        """None where that is not known. An improper posterior is refused."""
+        return self.document.propriety.finite if self.document.propriety else True
 
     @property
     def numbers(self) -> dict[str, Any] | None:
@@ -86,6 +92,9 @@ class Approximation(Derived):
         model, *checks = self.document.sections
         opening = Section("model-approximated", {**model.fields, "method": self.method})
         sections = [opening, *checks, *self._method.sections]
+        if found := self.document.propriety:
+            section = propriety_section(found, self.document.model)
+            sections.append(section.having(fitted=self._estimates is not None))
         if self._estimates:
             example = self._estimates.section
             sections.append(replace(example, fields={**example.fields, "given": self._given}))
@@ -112,5 +121,10 @@ class Approximation(Derived):
         return [*sections, Section("pictures-approximate", {"plots": plots}), closing]
 
     def record(self) -> dict[str, Any]:
-        record = {"approximation": self.method, "reliable": self.complete, **self._method.formulas()}
+        record = {
+            "approximation": self.method,
+            "reliable": self.complete,
+            "proper": self.proper,
+            **self._method.formulas(),
+        }
         return record | super().record() | ({"numbers": self.numbers} if self.numbers else {})

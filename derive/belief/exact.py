@@ -54,6 +54,10 @@ class Pooled(Values):
         }
         self.summarised = {symbol for plate in pool.plates for symbol in plate.rows} if pool else set()
 
+    @property
+    def fixed(self) -> set[Sym]:
+        return super().fixed | self._statistics.keys()
+
     def pooled(self, term: Term) -> Term:
         return self._pool(term) if self._pool else term
 

@@ -35,7 +35,7 @@ _ORDERS: dict[str, Any] = {
 
 
 def _mass(evaluator: Evaluator, term: Mass) -> Real:
-    from derive.numeric.numerical import mass
+    from derive.numeric.masses import mass
 
     return mass(evaluator, term)
 

@@ -1,6 +1,7 @@
 """One record a family. No record mentions another, and nothing here knows which pairs are conjugate."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 
 from derive.catalogue.continuous import CONTINUOUS
 from derive.catalogue.discrete import DISCRETE
@@ -9,7 +10,7 @@ from derive.catalogue.record import VARIABLE, Family, Form
 from derive.terms import Law
 
 # Where a kernel fits several families, the earlier one names it.
-FAMILIES = {family.name: family for family in (*DISCRETE, *CONTINUOUS, *MULTIVARIATE)}
+FAMILIES = MappingProxyType({family.name: family for family in (*DISCRETE, *CONTINUOUS, *MULTIVARIATE)})
 # Every law on {0, 1} is of this family, and its parameter is its mass at 1.
 BINARY = FAMILIES["Bernoulli"]
 

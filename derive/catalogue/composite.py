@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from derive.catalogue.record import VARIABLE, private
@@ -28,10 +28,14 @@ from derive.terms import (
     Sym,
     Term,
     base_of,
+    is_integer,
     minus,
     rewrite,
     substitute,
+    support_of,
+    symbols,
 )
+from derive.terms.laws import CATALOGUE
 
 
 def _generic(law: Law, at: Term = VARIABLE) -> Density:
@@ -58,17 +62,25 @@ def truncated(law: Law, below: bool, above: bool) -> Law:
     cuts = (Relation(lower, "<=", VARIABLE),) * below + (Relation(VARIABLE, "<=", upper),) * above
     survival = None if above or law.discrete else law.summary("survival")
     mass = Mass(_generic(law, private("u")), lower, upper)
+    share = substitute(survival.formula, {VARIABLE: lower}) if survival else mass
+
+    def summary(kind: str) -> Summary | None:
+        whole = law.summary(kind) if kind == "ceiling" else None
+        return whole and Summary(Div(whole.formula, share))
+
     return Law(
         family=f"Truncated{law.family}",
         keywords=law.keywords + words,
         parameters=law.parameters + tuple(map(base_of, ends)),
         variable=VARIABLE,
-        formula=Div(law.formula, substitute(survival.formula, {VARIABLE: lower}) if survival else mass),
+        formula=Div(law.formula, share),
+        summary=summary,
         support=law.support + cuts,
         conditions=law.conditions + tuple(finite),
         discrete=law.discrete,
         integers=law.integers + tuple(map(base_of, ends)) * law.discrete,
         parts=(law,),
+        seal=CATALOGUE,
     )
 
 
@@ -97,6 +109,7 @@ def shifted(law: Law) -> Law:
         integers=law.integers + (shift,) * law.discrete,
         summary=summary,
         parts=(law,),
+        seal=CATALOGUE,
     )
 
 
@@ -138,6 +151,7 @@ def mixture(*laws: Law) -> Law:
         summary=summary,
         shown=Add(tuple(terms)),
         parts=laws,
+        seal=CATALOGUE,
     )
 
 
@@ -162,6 +176,11 @@ def censored(law: Law) -> Law:
     record = law.summary("survival")
     beyond = Add((VARIABLE, ONE)) if law.discrete else VARIABLE
     survival = record.formula if record else Mass(own.moved(private("u")), beyond, own.limits[1])
+
+    def summary(kind: str) -> Summary | None:
+        whole = Summary(ONE) if law.discrete else law.summary(kind)
+        return Summary(Pow(whole.formula, event)) if whole and kind == "ceiling" else None
+
     return Law(
         family=f"Censored{law.family}",
         keywords=(*law.keywords, "event"),
@@ -172,8 +191,10 @@ def censored(law: Law) -> Law:
         conditions=(*law.conditions, Relation(event, ">=", ZERO), Relation(event, "<=", ONE)),
         discrete=law.discrete,
         integers=(*law.integers, event),
+        summary=summary,
         normalised=False,
         parts=(law,),
+        seal=CATALOGUE,
     )
 
 
@@ -184,14 +205,32 @@ def by_formula(kind: str, at: Term, formula: Term, support: Sequence[Relation]) 
     def general(term: Term) -> Term | None:
         if term is at:
             return VARIABLE
+        if isinstance(term, Big) and base_of(at) in term.free:
+            return Big(
+                term.operator,
+                rewrite(term.body, partial(inside, term.index)),
+                term.index,
+                rewrite(term.size, general),
+            )
         if isinstance(term, Sym | Indexed | Big):
             name = f"sum_{len(parameters)}" if isinstance(term, Big) else base_of(term).name
             return parameters.setdefault(term, private(f"{name}_"))
         return None
 
+    def inside(index: Sym, term: Term) -> Term | None:
+        """Under a sum that involves the variable, a whole sample is the parameter."""
+        if isinstance(term, Indexed) and term.index is index:
+            return Indexed(parameters.setdefault(term.base, private(f"{term.base.name}_")), index)
+        return term if term is index else general(term)
+
     formula, bounds = rewrite(formula, general), tuple(rewrite(bound, general) for bound in support)
+    # A mass adds up to one only between whole numbers, since its sum moves in steps and its formula does not.
+    ends = support_of(bounds, VARIABLE, discrete=True).hull if kind == "mass" else ()
+    named = frozenset(parameters.values())
+    whole = [symbol for end in ends if is_integer(end, named) for symbol in symbols(end)]
     law = Law(
         family=kind,
+        integers=tuple(whole),
         keywords=tuple(symbol.name[1:-1] for symbol in parameters.values()),
         parameters=tuple(parameters.values()),
         variable=VARIABLE,

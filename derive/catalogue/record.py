@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from derive.syntax import parse_formulas
 from derive.terms import Call, Dot, Indicator, Inverse, Law, Relation, Summary, Sym, Term, Transpose, rewrite
+from derive.terms.laws import CATALOGUE
 
 VARIABLE, ENTRIES = Sym("#x"), (Sym("#ij"), Sym("#ii"), Sym("#jj"))
 
@@ -27,6 +28,8 @@ class Form:
     mode: str = ""
     # The probability of exceeding x, where it is elementary.
     survival: str = ""
+    # The same in terms of the Normal distribution function Phi.
+    tail: str = ""
     # No density on the support exceeds this, whatever the legal parameters.
     ceiling: str = ""
     # The means of log x, log(1 − x) and 1/x. For a matrix, of log|x| and of the inverse.
@@ -73,6 +76,8 @@ class Family:
         return _relations(_terms(self.support))
 
     def _parse(self, form: Form) -> Law:
+        from derive.catalogue import FAMILIES
+
         @cache
         def summary(kind: str) -> Summary | None:
             found = _terms(getattr(form, kind))
@@ -89,6 +94,7 @@ class Family:
             discrete=self.discrete,
             integers=tuple(map(private, self.integers.split())),
             summary=summary,
+            seal=CATALOGUE if FAMILIES.get(self.name) is self and form in self.forms else None,
         )
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
 from derive.kernel.rules import Rule
+from derive.kernel.seal import SEAL
 from derive.kernel.theorems import on_support
 from derive.terms import (
     ONE,
@@ -150,7 +151,7 @@ def _average(context: Context, term: Term) -> Term | None:
         variable = base_of(law.at)
         varying = variables | (context.sizes.keys() - law.at.free)
         fixed = all(varying.isdisjoint(argument.free) for argument in law.arguments)
-        if not (fixed and law.law.normalised and all(map(outside.holds, law.conditions))):
+        if not (fixed and context.is_normalised(law.law) and all(map(outside.holds, law.conditions))):
             raise Undecided("the laws are not independent distributions")
         # The body may have been rewritten under the facts, so they must hold wherever the law has mass.
         inside = on_support(outside, law)
@@ -160,4 +161,4 @@ def _average(context: Context, term: Term) -> Term | None:
     return Averages(outside, term.laws).mean(term.body)
 
 
-AVERAGE = Rule("independent-means", _average)
+AVERAGE = Rule(SEAL, "independent-means", _average)

@@ -1,15 +1,19 @@
 """The value of a term at a point: exact while it is rational, and an interval that contains it after."""
 
+import copy
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial, reduce
 from typing import Any
 
 from flint import arb, fmpq
 
 from derive.kernel import tables
 from derive.kernel.tables import NoValue
+from derive.kernel.threads import working_precision
 from derive.terms import (
     PI,
     Add,
@@ -45,6 +49,7 @@ Real = fmpq | arb
 Point = Mapping[Sym, Any]
 _MAX_EXACT_BITS = 4096
 _MAX_TERMS = 10_000_000
+_ENCLOSING_BITS, _GRAIN = 128, 2**30
 
 
 def _finite(value: arb) -> arb:
@@ -102,6 +107,7 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "cos": lambda x: arb(x).cos(),
     "sin": lambda x: arb(x).sin(),
     "atan2": lambda y, x: _finite(arb.atan2(arb(y), arb(x))),
+    "Phi": lambda x: (-arb(x) / arb(2).sqrt()).erfc() / 2,
     "bessel0": lambda x: _finite(arb(x).bessel_i(0)),
     "det": lambda matrix: matrix.det(),
     "trace": tables.trace,
@@ -132,6 +138,23 @@ class Evaluator:
         self._definitions = definitions or {}
         self._running: set[Sym] = set()
         self._values: dict[Term, Any] = {}
+
+    def at(self, point: Point) -> "Evaluator":
+        """The same, with values for further symbols."""
+        further = copy.copy(self)
+        further._point, further._running, further._values = self._point | dict(point), set(), {}
+        return further
+
+    def obeys(self, fact: Relation, sizes: Mapping[Sym, Term]) -> bool:
+        """Whether the fact certainly holds, for every value of its indices."""
+        task = partial(self.true, fact)
+        for index, size in sizes.items():
+            if index in fact.free:
+                task = partial(lambda i, n, inner: all(self.each(i, n, inner)), index, size, task)
+        try:
+            return task()
+        except NoValue:
+            return False
 
     def true(self, relation: Relation) -> bool:
         if relation.slack.shape:
@@ -243,3 +266,12 @@ class Evaluator:
         if any(isinstance(factor, Indicator) and self(factor) == 0 for factor in factors):
             return fmpq(0)
         return _FUNCTIONS["prod"](*map(self, factors))
+
+
+def enclosure(constant: Term) -> tuple[Fraction, Fraction] | None:
+    """Two rationals strictly between which a constant lies."""
+    with working_precision(_ENCLOSING_BITS), suppress(NoValue):
+        whole = (arb(Evaluator({})(constant)) * _GRAIN).floor().unique_fmpz()
+        if whole is not None:
+            return Fraction(int(whole) - 1, _GRAIN), Fraction(int(whole) + 1, _GRAIN)
+    return None

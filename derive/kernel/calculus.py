@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
 from derive.kernel.judge import establish
-from derive.kernel.proof import SEAL, Derivation, Reason, Step
+from derive.kernel.proof import Derivation, Reason, Step
+from derive.kernel.seal import SEAL
 from derive.terms import (
     ONE,
     ZERO,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
-from derive.kernel.field import Field, FieldFull, TooLarge, Undecided
-from derive.kernel.normal import Normaliser, is_integer
+from derive.kernel.field import NIL, Field, FieldFull, TooLarge, Undecided
+from derive.kernel.normal import Normaliser
 from derive.kernel.threads import TURN
 from derive.terms import (
     ONE,
@@ -20,10 +20,12 @@ from derive.terms import (
     Group,
     Indexed,
     Integral,
+    Law,
     Relation,
     Sym,
     Term,
     entry_at,
+    is_integer,
     substitute,
 )
 
@@ -44,6 +46,8 @@ class Context:
     draws: Mapping[Sym, Draw] = field(default_factory=dict)
     # Defined symbols that are treated as arbitrary; see `sealing`.
     opaque: frozenset[Sym] = frozenset()
+    # The facts that neither the user nor a family gave. Where one fails, nothing was derived.
+    provisos: tuple[Relation, ...] = ()
     # Shared by all contexts made from one another, so that a derivation normalises each term once.
     _normalisers: dict[Any, Normaliser] = field(default_factory=dict, repr=False)
     # Shared by those with the same definitions.
@@ -52,6 +56,10 @@ class Context:
     def assume(self, *facts: Relation) -> Context:
         added = dict.fromkeys((*self.facts, *(self.unfold(fact).ascending for fact in facts)))
         return self if len(added) == len(self.facts) else replace(self, facts=tuple(added))
+
+    def supposing(self, *facts: Relation) -> Context:
+        new = [own for fact in facts if (own := self.unfold(fact).ascending) not in self.facts]
+        return replace(self.assume(*new), provisos=(*self.provisos, *new))
 
     def granting(self, facts: Iterable[Relation]) -> Context:
         """Assume those of the facts that do not already follow."""
@@ -107,7 +115,8 @@ class Context:
     def unsealed(self) -> Context:
         if not self.opaque:
             return self
-        return replace(self, facts=(), opaque=frozenset(), _unfolded={}).assume(*self.facts)
+        bare = replace(self, facts=(), opaque=frozenset(), _unfolded={})
+        return replace(bare.assume(*self.facts), provisos=tuple(map(bare.unfold, self.provisos)))
 
     def require_visible(self, variables: Iterable[Sym], term: Term) -> None:
         """No sealed symbol of the term may hide one of the variables."""
@@ -146,6 +155,11 @@ class Context:
             self._unfolded[term] = self._unfolded[result] = result
         return result
 
+    def is_normalised(self, law: Law) -> bool:
+        """By its family's record, or because the model says so."""
+        stated = (draw.density.law for draw in self.draws.values())
+        return law.normalised and (law.recorded or law in stated)
+
     def is_integer(self, term: Term) -> bool:
         return is_integer(self.unfold(term), self.integers)
 
@@ -154,11 +168,26 @@ class Context:
         fact = self.unfold(fact)
         if fact.ascending in self.facts:
             return True
-        indices = [index for index in self.sizes if index in fact.free]
-        if len(indices) == 1:
-            first = next(index for index, size in self.sizes.items() if size is self.sizes[indices[0]])
-            fact = substitute(fact, {indices[0]: first})
+        fact = self._in_first_index(fact)
         return self.normalising(lambda normaliser: normaliser.holds(fact))
+
+    def has_sign(self, term: Term, sign: int) -> bool:
+        """Whether the term was shown to be defined and to have one of these signs, for every entry."""
+        term = self._in_first_index(self.unfold(term))
+        try:
+            if sign == NIL:
+                return self.holds(Relation(term, "=", ZERO))
+            return self.normalising(lambda normaliser: normaliser.within(term, sign))
+        except Undecided:
+            return False
+
+    def _in_first_index(self, term: _Node) -> _Node:
+        """Facts are kept in the first index of each size."""
+        indices = [index for index in self.sizes if index in term.free]
+        if len(indices) != 1:
+            return term
+        first = next(index for index, size in self.sizes.items() if size is self.sizes[indices[0]])
+        return substitute(term, {indices[0]: first})
 
     def normalising(self, task: Callable[[Normaliser], _Result]) -> _Result:
         """Run a task in the normal form of these facts, with more room for atoms each time it runs out."""

@@ -38,6 +38,8 @@ class Functions:
         self.field = field
         self.signs: Signs = Signs(field, weaker.signs if weaker else None)
         self.pi = field.atom("constant", "pi", None, frozenset(), POSITIVE).ratio
+        # Symbols that are 0 or 1, as every indicator is.
+        self.binary: set[Atom] = set()
         # Set by the matrix rules, which move a sum inside a quadratic form.
         self.sum_words: Callable[[Monomial, fmpq_mpoly, Sym, Ratio], Ratio | None] | None = None
         self._exponentials: dict[Hashable, Ratio] = {}
@@ -59,7 +61,19 @@ class Functions:
         return Value(left.factor + self.flat(gap), left.exponent)
 
     def is_zero(self, ratio: Ratio) -> bool:
-        return not self.merged(ratio)
+        return not self.merged(self.idempotent(ratio))
+
+    def idempotent(self, ratio: Ratio) -> Ratio:
+        """With z for each power of a z that is 0 or 1, in the numerator.
+
+        It waits for a sum or a comparison: done earlier, (1 + z)² would lose its factors.
+        """
+        num = ratio.num
+        if num.total_degree() > 1:
+            for atom in self.field.atoms_of(self.field.whole(num)):
+                if atom in self.binary or atom.kind == "indicator":
+                    num %= atom.ratio.num**2 - atom.ratio.num
+        return ratio if num is ratio.num else Ratio(num, ratio.den)
 
     def merged(self, ratio: Ratio) -> Ratio:
         """With the exponential atoms of each term of the numerator multiplied, so that √2·√2 meets 2."""
@@ -84,6 +98,8 @@ class Functions:
             for prime, power in whole.factor_smooth(12):
                 logarithm = field.applied("log", field.number(fmpq(prime)), POSITIVE)
                 total += logarithm.ratio.scaled(direction * int(power))
+        self.signs.see_factors(value.factor.num)
+        self.signs.see_factors(value.factor.den)
         for factor, power in field.factorisation(value.factor):
             atom = field.lone(factor)
             inverse = atom.argument if atom and atom.kind == "exp" else None
@@ -215,7 +231,7 @@ class Functions:
     def total(self, body: Ratio, index: Sym, size: Ratio) -> Ratio:
         """Σ body over index = 1..size, by linearity."""
         result = self.field.zero
-        for fixed, varying, below in self.separated(body, index):
+        for fixed, varying, below in self.separated(self.idempotent(body), index):
             result += fixed * self._sum_of(varying, below, index, size)
         return result
 

@@ -16,16 +16,19 @@ from derive.terms import (
     Add,
     Big,
     Density,
+    Derivative,
     Div,
     Indexed,
     Indicator,
     Integral,
+    Moment,
     Mul,
     Neg,
     Relation,
     Sym,
     Term,
     base_of,
+    juxtaposed,
     minus,
     substitute,
     symbols,
@@ -146,8 +149,11 @@ def _establish(
     except TooLarge:
         raise
     except Undecided:
-        binary = next((symbol for symbol in symbols(Mul((left, right))) if is_binary(context, symbol)), None)
-        if binary is None or link != "eq":
+        both = Mul((left, right))
+        binary = next((symbol for symbol in symbols(both) if is_binary(context, symbol)), None)
+        # Under a mean or its own derivative, a variable does not stand for one of its values.
+        varies = (part for part in both.walk() if isinstance(part, Moment | Derivative))
+        if binary is None or link != "eq" or any(binary in part.body.free for part in varies):
             raise
         for value in (ZERO, ONE):
             case = {binary: value}
@@ -184,7 +190,12 @@ def _integrand(context: Context, side: Term, like: Integral, laws: Sequence[Dens
         return _with_integral_as(side, inside)
     for law in laws:
         fixed = all(variable not in argument.free for argument in law.arguments)
-        if law.at is variable and law.law.discrete == like.discrete and fixed and law.law.normalised:
+        if (
+            law.at is variable
+            and law.law.discrete == like.discrete
+            and fixed
+            and context.is_normalised(law.law)
+        ):
             # Inside the support a condition such as lower < upper would hold for no good reason.
             _require_outside(context, variable, law.conditions)
             return Mul((law, side))
@@ -233,6 +244,24 @@ def support(context: Context, term: Term) -> list[Relation]:
     return []
 
 
+def smooth(term: Term) -> Term:
+    """A product without the indicators that `support` finds, and with its densities written out."""
+    match term:
+        case Indicator():
+            return ONE
+        case Density():
+            return smooth(term.formula)
+        case Mul(factors):
+            return juxtaposed(map(smooth, factors))
+        case Div(top, bottom):
+            return Div(smooth(top), bottom)
+        case Neg(inner):
+            return Neg(smooth(inner))
+        case Big("prod", body, index, size):
+            return Big("prod", smooth(body), index, size)
+    return term
+
+
 def opened(context: Context, conditions: Sequence[Relation], variables: frozenset[Sym]) -> list[Relation]:
     """Make strict each bound whose boundary is one point of a variable: an integral does not see it."""
 
@@ -278,11 +307,15 @@ def _compare(normaliser: Normaliser, left: Term, link: Link, right: Term, about:
         difference = normaliser.value(minus(left, right))
         if functions.is_zero(difference.factor):
             return True
-        return link == "const" and about.isdisjoint(field.free(functions.flat(difference)))
+        if functions.binary and _agree_in_parts(normaliser, left, right):
+            return True
+        return link == "const" and about.isdisjoint(
+            field.free(functions.idempotent(functions.flat(difference)))
+        )
     above, below = normaliser.value(left), normaliser.value(right)
     if not above.factor or not below.factor:
         return False
-    factor, exponent = above.factor / below.factor, above.exponent - below.exponent
+    factor, exponent = above.factor / below.factor, functions.idempotent(above.exponent - below.exponent)
     if about.isdisjoint(field.free(factor)) and about.isdisjoint(field.free(exponent)):
         return _positive(normaliser, factor, left, right)
     # Constant terms of the exponent are left out: they only multiply the ratio by a positive number.
@@ -295,6 +328,12 @@ def _compare(normaliser: Normaliser, left: Term, link: Link, right: Term, about:
         varying = varying / field.whole(exponent.den)
     ratio = functions.flat(Value(factor, varying))
     return about.isdisjoint(field.free(ratio)) and _positive(normaliser, ratio, left, right)
+
+
+def _agree_in_parts(normaliser: Normaliser, left: Term, right: Term) -> bool:
+    """e^(z²) is e^z, which their difference no longer shows."""
+    pairs = zip(normaliser.value(left), normaliser.value(right), strict=True)
+    return all(normaliser.functions.is_zero(ours - theirs) for ours, theirs in pairs)
 
 
 def _positive(normaliser: Normaliser, ratio: Ratio, left: Term, right: Term) -> bool:

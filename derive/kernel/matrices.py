@@ -61,6 +61,9 @@ def _scale_and_matrix(term: Term) -> tuple[Term, Term]:
         case Neg(inner):
             scale, matrix = _scale_and_matrix(inner)
             return Neg(scale), matrix
+        case Transpose(Mul() | Div() | Neg() as inner):
+            scale, matrix = _scale_and_matrix(inner)
+            return scale, Transpose(matrix)
     return ONE, term
 
 
@@ -151,11 +154,16 @@ class Matrices:
         """AᵀMA, for a semidefinite M, is semidefinite."""
         if isinstance(term, Call):
             return ANY if self.definiteness(term.arguments[0]) == ANY else NON_NEGATIVE
-        factors = term.children
+        scales, factors = zip(*map(_scale_and_matrix, term.children), strict=True)
         while len(factors) > 1 and self.equal(Transpose(factors[0]), factors[-1]):
             factors = factors[1:-1]
         semidefinite = not factors or (len(factors) == 1 and self.definiteness(factors[0]) != ANY)
-        return NON_NEGATIVE if semidefinite else ANY
+        scale = juxtaposed(scales)
+        return (
+            NON_NEGATIVE
+            if semidefinite and (scale is ONE or self._scalars.within(scale, NON_NEGATIVE))
+            else ANY
+        )
 
     def number(self, term: Term) -> Value:
         plain = self._scalars.functions.plain

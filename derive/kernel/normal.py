@@ -10,6 +10,7 @@ from functools import reduce
 from flint import fmpq
 
 from derive.kernel import signs
+from derive.kernel.balls import enclosure
 from derive.kernel.field import (
     ANY,
     NEGATIVE,
@@ -57,9 +58,10 @@ from derive.terms import (
     Sym,
     Term,
     as_number,
-    base_of,
     call,
+    is_integer,
     minus,
+    number,
     range_of,
     substitute,
     unused,
@@ -77,26 +79,28 @@ class OutOfDomain(Undecided):
         self.term, self.sign = term, sign
 
 
-def is_integer(term: Term, integers: frozenset[Sym]) -> bool:
-    match term:
-        case Num(value):
-            return value.denominator == 1
-        case Indicator():
-            return True
-        case Pow(base, Num(exponent)):
-            return exponent.denominator == 1 and is_integer(base, integers)
-        case Sym() | Indexed() | Component():
-            return base_of(term) in integers
-        case Add() | Neg() | Mul() | Big() | Call("max" | "min" | "abs"):
-            return all(is_integer(child, integers) for child in term.children)
-    return False
-
-
 def _asserted(fact: Relation) -> int:
     return NIL if fact.sign == "=" else POSITIVE if fact.strict else NON_NEGATIVE
 
 
-def _by_gamma(function: str, first: Term, second: Term = ONE) -> Term:
+def _with_rational_bounds(fact: Relation) -> list[Term]:
+    """Positive terms. From θ < √½ follows a rational bound, which the search for signs can use."""
+    smaller, larger = fact.ordered
+    found = []
+    for constant, side in ((smaller, 0), (larger, 1)):
+        if not constant.free and as_number(constant) is None and (ends := enclosure(constant)):
+            found.append(minus(number(ends[1]), smaller) if side else minus(larger, number(ends[0])))
+    return found
+
+
+def _binary(facts: tuple[Relation, ...], integers: frozenset[Sym]) -> set[Term]:
+    """The whole numbers that the facts put between 0 and 1."""
+    below_one = (fact.left for fact in facts if fact.right is ONE and fact.sign == "<=")
+    whole = (term for term in below_one if isinstance(term, Sym | Indexed) and is_integer(term, integers))
+    return {term for term in whole if not term.shape and Relation(ZERO, "<=", term) in facts}
+
+
+def by_gamma(function: str, first: Term, second: Term = ONE) -> Term:
     if function == "factorial":
         return call("gamma", Add((first, ONE)))
     if function == "beta":
@@ -117,8 +121,12 @@ class Normaliser:
     ) -> None:
         """Starting from a normaliser with fewer facts keeps what it has worked out, which still holds."""
         weaker = start if isinstance(start, Normaliser) else None
+        self._binary = _binary(facts, integers)
         if weaker and any(fact.right.shape and fact not in weaker._assumed for fact in facts):
             # What it has worked out did not know that this matrix is symmetric.
+            weaker = None
+        if weaker and weaker._binary != self._binary:
+            # Nor that Σ z² is Σ z.
             weaker = None
         self.field: Field = start.field if isinstance(start, Normaliser) else start
         self.functions: Functions = Functions(self.field, weaker.functions if weaker else None)
@@ -132,6 +140,9 @@ class Normaliser:
         self._signs: dict[tuple[Term, bool], int] = {}
         self._to_sum: list[Relation] = list(weaker._to_sum) if weaker else []
         self._assumed: set[Relation] = set(weaker._assumed) if weaker else set()
+        for entry in self._binary:
+            canonical = {index: self._index_for[sizes[index]] for index in entry.free & sizes.keys()}
+            self.functions.binary.update(self.field.atoms_of(self.flat(substitute(entry, canonical))))
         # One fact may be what makes another well defined, so those that fail get a second turn.
         new = sorted((fact for fact in facts if fact not in self._assumed), key=lambda fact: fact.nodes)
         for fact in new * 2:
@@ -151,6 +162,10 @@ class Normaliser:
             self._signs.clear()
             return False
         self.signs.learn(slack, _asserted(fact))
+        if fact.strict and is_integer(fact.slack, self._integers):
+            self.signs.learn(self.flat(minus(fact.slack, ONE)), NON_NEGATIVE)
+        for weaker in _with_rational_bounds(fact):
+            self.signs.learn(self.flat(weaker), POSITIVE)
         if len(slack.num) > 1:
             # θ > m and m > 0 make θ positive, which the search must know to multiply by θ.
             for atom in self.field.atoms_of(slack):
@@ -206,6 +221,8 @@ class Normaliser:
                 factor = self.value(term).factor
                 if not signs.definite(sign):
                     sign &= self.signs.of(factor)
+                if not (signs.definite(sign) or term.free) and (ends := enclosure(term)):
+                    sign &= POSITIVE if ends[0] > 0 else NEGATIVE if ends[1] < 0 else ANY
                 self.signs.learn(factor, sign)
             self._signs[term, search] = sign
         return self._signs[term, search]
@@ -230,7 +247,7 @@ class Normaliser:
                 return self._sign(Mul((term.formula, Indicator(term.support))), search)
             case Constant():
                 return POSITIVE
-            case Call("exp" | "gamma" | "factorial" | "binomial" | "beta" | "det"):
+            case Call("exp" | "gamma" | "factorial" | "binomial" | "beta" | "det" | "Phi"):
                 return POSITIVE
             case Call("log", (argument,)):
                 return self._sign(minus(argument, ONE), True) if search else ANY
@@ -296,6 +313,9 @@ class Normaliser:
                 key = frozenset(of), frozenset(given)
                 return functions.plain(field.atom("prob", key, term, term.free, NON_NEGATIVE).ratio)
             case Derivative(body, variable):
+                # Among whole numbers z² may be z, and their derivatives still differ.
+                if not isinstance(variable, Sym) or variable in self._integers:
+                    raise Undecided("a derivative is taken only in a continuous variable")
                 factor, exponent = self.value(body)
                 slope = functions.derivative(exponent, variable) * factor
                 return Value(functions.derivative(factor, variable) + slope, exponent)
@@ -317,7 +337,7 @@ class Normaliser:
         exponent = self.flat(power)
         constant = exponent.constant
         if constant is not None and constant.q == 1 and abs(constant) <= MAX_UNFOLDED:
-            whole = 1 if constant > 1 and self._is_binary(base) else int(constant.p)
+            whole = int(constant.p)
             factor, inner = self.value(base) if whole >= 0 else self._divisor(base)
             if factor and factor.num.leading_coefficient().height_bits() > _MAX_COEFFICIENT_BITS:
                 raise TooLarge("a power has too many digits")
@@ -329,11 +349,6 @@ class Normaliser:
             atom = self.field.atom("power", key, None, base.free | power.free, NON_NEGATIVE)
             return self.functions.plain(atom.ratio)
         return Value(self.field.one, exponent * self._log(base))
-
-    def _is_binary(self, term: Term) -> bool:
-        if not isinstance(term, Sym | Indexed) or not is_integer(term, self._integers):
-            return False
-        return {Relation(ZERO, "<=", term), Relation(term, "<=", ONE)} <= self._assumed
 
     def _call(self, function: str, *arguments: Term) -> Value:
         functions, first = self.functions, arguments[0]
@@ -348,7 +363,7 @@ class Normaliser:
             case "gamma":
                 return functions.gamma(functions.flat(self.require(first, POSITIVE)))
             case "factorial" | "beta" | "binomial":
-                return self.value(_by_gamma(function, *arguments))
+                return self.value(by_gamma(function, *arguments))
             case "abs":
                 if self.within(first, NON_NEGATIVE) or self.within(first, NON_POSITIVE):
                     return self.value(first if self.within(first, NON_NEGATIVE) else Neg(first))
@@ -357,6 +372,8 @@ class Normaliser:
             case "multigamma" | "multidigamma":
                 self.require(minus(arguments[1], Mul((HALF, minus(first, ONE)))), POSITIVE)
                 return self._opaque(function, arguments, POSITIVE if function == "multigamma" else ANY)
+            case "Phi":
+                return self._normal_tail(first)
             case "bessel0":
                 return self._opaque(function, arguments, POSITIVE)
             case "digamma" | "trigamma":
@@ -377,6 +394,17 @@ class Normaliser:
         key = detail, *(self.flat(argument).key for argument in arguments)
         free = frozenset[Sym]().union(*(argument.free for argument in arguments))
         return self.functions.plain(self.field.atom(kind, key, None, free, sign).ratio)
+
+    def _normal_tail(self, argument: Term) -> Value:
+        """Φ(−z) is 1 − Φ(z), so one of the two is the atom."""
+        point = self.flat(argument)
+        if not point:
+            return self.value(HALF)
+        flipped = point.num.leading_coefficient() < 0
+        below = self.field.applied("Phi", -point if flipped else point, POSITIVE).ratio
+        above = self.field.one - below
+        self.signs.learn(above, POSITIVE)
+        return self.functions.plain(above if flipped else below)
 
     def _angle(self, rise: Term, run: Term) -> Value:
         square = Add((Pow(run, TWO), Pow(rise, TWO)))

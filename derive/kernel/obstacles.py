@@ -1,6 +1,7 @@
-"""Negative results: a posterior that leaves the prior's family, or is improper."""
+"""Negative results: a posterior that leaves the prior's family."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from flint import arb, arb_mat
@@ -10,9 +11,10 @@ from derive.kernel.context import Context
 from derive.kernel.field import NIL, Undecided
 from derive.kernel.judge import establish
 from derive.kernel.normal import Normaliser
-from derive.kernel.proof import SEAL, Derivation, Sealed
+from derive.kernel.refute import admits
 from derive.kernel.rules import parents
-from derive.kernel.sampler import Sampler
+from derive.kernel.scope import Scope
+from derive.kernel.seal import SEAL, Sealed
 from derive.kernel.threads import working_precision
 from derive.terms import (
     INFINITY,
@@ -22,7 +24,6 @@ from derive.terms import (
     Derivative,
     Draw,
     Mul,
-    Prob,
     Relation,
     Sym,
     Term,
@@ -33,7 +34,7 @@ from derive.terms import (
     substitute,
 )
 
-_POINTS, _REDRAWS, _PRECISION = 25, 40, 192
+_PRECISION = 192
 # (coefficient, statistic), in a law's own variable and parameters.
 Decomposition = Sequence[tuple[Term, Term]]
 
@@ -72,7 +73,7 @@ def _statistics(context: Context, draw: Draw, parts: Decomposition) -> list[Term
     return [substitute(statistic, {variable: draw.variable}) for _, statistic in parts]
 
 
-def _likelihood(context: Context, unknowns: Iterable[Sym]) -> Term:
+def likelihood_of(context: Context, unknowns: Iterable[Sym]) -> Term:
     return juxtaposed(
         Big("prod", draw.density, draw.index, draw.size) if draw.index and draw.size else draw.density
         for draw in context.draws.values()
@@ -80,47 +81,38 @@ def _likelihood(context: Context, unknowns: Iterable[Sym]) -> Term:
     )
 
 
-def leaves_family(context: Context, priors: Mapping[Sym, Decomposition], terms: Sequence[Term]) -> Outside:
-    """For independent priors. `terms` are candidates for the term to blame, and the first that is serves."""
+def leaves_family(
+    context: Context,
+    priors: Mapping[Sym, Decomposition],
+    terms: Sequence[Term],
+    trials: Iterable[Sequence[Point]],
+) -> Outside:
+    """For independent priors. The points of each trial differ in the unknowns alone.
+
+    `terms` are candidates for the term to blame, and the first that is serves.
+    """
     statistics = [
         s for variable, parts in priors.items() for s in _statistics(context, context.draws[variable], parts)
     ]
-    likelihood = _likelihood(context, priors)
+    likelihood, scope = likelihood_of(context, priors), Scope(context)
     laws = [context.draws[variable].density.law for variable in priors]
     fixed_support = all(bound.free <= {law.variable} for law in laws for bound in law.support)
-    sampler = Sampler(context, [likelihood])
-    with working_precision(_PRECISION):
-        for point in sampler.points(_POINTS):
-            try:
-                found = _spread(sampler, point, list(priors), likelihood, len(statistics) + 2)
-                possible = [at for at in found if Evaluator(at)(likelihood) > 0]
-                # A single point of either kind might lie on a boundary.
-                impossible = [at for at in found if Evaluator(at)(likelihood) == 0]
-                if fixed_support and min(len(possible), len(impossible)) > 1:
-                    return Outside(SEAL, tuple(statistics), None, point)
-                if _independent(possible, [*statistics, call("log", likelihood)]):
-                    for term in terms:
-                        if _independent(possible, [*statistics, context.unfold(term)]):
-                            return Outside(SEAL, tuple(statistics), term, point)
-            except NoValue:
+    for points in trials:
+        with working_precision(_PRECISION), suppress(NoValue):
+            point = points[0]
+            alike = all(at[s] is point[s] for at in points for s in at.keys() - priors.keys())
+            if not alike or not all(admits(scope, at) for at in points):
                 continue
+            possible = [at for at in points if Evaluator(at)(likelihood) > 0]
+            # A single point of either kind might lie on a boundary.
+            impossible = [at for at in points if Evaluator(at)(likelihood) == 0]
+            if fixed_support and min(len(possible), len(impossible)) > 1:
+                return Outside(SEAL, tuple(statistics), None, point)
+            if _independent(possible, [*statistics, call("log", likelihood)]):
+                for term in terms:
+                    if _independent(possible, [*statistics, context.unfold(term)]):
+                        return Outside(SEAL, tuple(statistics), term, point)
     raise Undecided("no data were found that take the posterior out of the family")
-
-
-def _spread(
-    sampler: Sampler, point: Point, unknowns: list[Sym], likelihood: Term, wanted: int
-) -> list[Point]:
-    """Points that differ in the unknowns alone."""
-    found: dict[str, Point] = {}
-    possible = 0
-    for _ in range(_REDRAWS):
-        at = sampler.redrawn(point, unknowns, 100)
-        if at and (key := str([at[unknown] for unknown in unknowns])) not in found:
-            found[key] = at
-            possible += bool(Evaluator(at)(likelihood) > 0)
-            if possible == wanted:
-                break
-    return list(found.values())
 
 
 def _independent(points: Sequence[Point], functions: Sequence[Term]) -> bool:
@@ -130,41 +122,6 @@ def _independent(points: Sequence[Point], functions: Sequence[Term]) -> bool:
     rows = [[arb(Evaluator(at)(term)) for term in (ONE, *functions)] for at in points[: len(functions) + 1]]
     determinant = arb_mat(rows).det()
     return bool(determinant.is_finite() and determinant != 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Divergent(Sealed):
-    """The posterior's kernel is a family's, at parameters where that kernel has no finite integral."""
-
-    failed: Relation
-
-
-def diverges(chain: Derivation, density: Density, inner: Density | None = None) -> Divergent:
-    """That a named family's kernel is integrable only under its conditions is taken on trust.
-
-    `inner` is a further factor, the density of a second unknown, which integrates to one.
-    """
-    context, variable, law = chain.context, base_of(density.at), density.law
-    failed = next((c for c in density.conditions if not c.slack.shape and context.holds(c.denied)), None)
-    if failed is None:
-        raise Undecided("the kernel may be integrable")
-    named = [density, inner] if inner else [density]
-    variables = frozenset(base_of(part.at) for part in named)
-    fitting = all(
-        not (part.law.parts or part.law.shown)
-        and part.limits == context.draws[base_of(part.at)].density.limits
-        for part in named
-    )
-    if not (isinstance(chain.subject, Prob) and fitting and chain.about == variables):
-        raise Undecided("the kernel is not that of a named family on the prior's support")
-    if not isinstance(law.formula, Mul) or any(not a.free.isdisjoint(variables) for a in density.arguments):
-        raise Undecided("the kernel cannot be told from its constant")
-    # The kernel is the formula without its constant factors, which are undefined here.
-    kernel = density.instance(juxtaposed(f for f in law.formula.factors if law.variable in f.free))
-    establish(context, chain.last, "propto", Mul((kernel, inner or ONE)), variables)
-    if inner and any(variables - {variable} <= argument.free for argument in inner.arguments):
-        raise Undecided("a parameter depends on the variable itself")
-    return Divergent(SEAL, failed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,7 +161,7 @@ def outgrows_family(context: Context, prior: Draw) -> Outgrown:
     beyond = [Relation(name, "<", law.variable) for name in law.parameters]
     family = Context().assume(*law.conditions, *law.support, *beyond)
     own = _order(family, law.formula, law.variable, exact=False)
-    data = _order(context, _likelihood(context, [variable]), variable, exact=True)
+    data = _order(context, likelihood_of(context, [variable]), variable, exact=True)
     if data <= own:
         raise Undecided("the likelihood's tail does not outgrow the prior's")
     return Outgrown(SEAL, own, data)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
 from derive.kernel.judge import Link, between, establish
 from derive.kernel.rules import Rule
+from derive.kernel.seal import SEAL, Sealed
 from derive.terms import (
     Big,
     Brace,
@@ -18,6 +19,7 @@ from derive.terms import (
     Entrywise,
     Indexed,
     Integral,
+    Moment,
     Prob,
     Relation,
     Sym,
@@ -26,8 +28,6 @@ from derive.terms import (
     rewrite,
 )
 
-SEAL = object()
-
 
 @dataclass(frozen=True)
 class Reason:
@@ -35,15 +35,6 @@ class Reason:
 
     key: str
     terms: Mapping[str, Term | tuple[Term, ...] | str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class Sealed:
-    seal: InitVar[object]
-
-    def __post_init__(self, seal: object) -> None:
-        if seal is not SEAL:
-            raise TypeError(f"only the kernel makes a {type(self).__name__}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +194,7 @@ def _by_lemma(context: Context, term: Term, lemma: Derivation) -> Term:
     def replaced(part: Term) -> Term | None:
         if part is old:
             return new
-        if isinstance(part, Entrywise):
+        if isinstance(part, Entrywise | Moment):
             return part
         if isinstance(part, Big):
             return part if part.index in old.free | new.free else None
@@ -227,6 +218,8 @@ def grounded(
     sides = [context.unfold(left), context.unfold(right)]
     laws, cites = [], []
     for ground in grounds:
+        if type(ground) not in (Density, Rule, Derivation):
+            raise TypeError(f"a {type(ground).__name__} is no ground for a step")
         if isinstance(ground, Density):
             laws.append(ground)
             cites.append("normalised")

@@ -1,82 +1,73 @@
-"""Looks for a small point at which a step certainly fails. Finding none proves nothing."""
+"""That a link certainly fails at some points, which a search has proposed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-from derive.kernel.balls import Evaluator, NoValue, Point, Real
-from derive.kernel.context import Context
-from derive.kernel.field import Undecided
-from derive.kernel.judge import Link, establish
-from derive.kernel.proof import Ground, grounded
-from derive.kernel.sampler import Sampler
+from flint import fmpq
+
+from derive.kernel.balls import NoValue, Point, Real
+from derive.kernel.judge import Link
+from derive.kernel.scope import Scope
+from derive.kernel.seal import SEAL, Sealed
 from derive.kernel.tables import differ
 from derive.kernel.threads import working_precision
-from derive.terms import Sym, Term, unrolled
+from derive.terms import Prob, Sym, Term, unrolled
 
-_POINTS, _PRECISION = 60, 128
+PRECISION = 128
 
 
-@dataclass(frozen=True)
-class Counterexample:
+@dataclass(frozen=True, eq=False)
+class Counterexample(Sealed):
     """The two sides at each point. Refuting ∝ or "+ const" may take two, differing in the unknowns."""
 
     points: tuple[Point, ...]
     sides: tuple[tuple[Real, Real], ...]
 
 
-@dataclass(frozen=True)
-class Verdict:
-    status: Literal["proved", "cited", "wrong", "undecided"]
-    counterexample: Counterexample | None = None
-    why: str = ""
+def _is_whole(value: Any) -> bool:
+    return all(map(_is_whole, value)) if isinstance(value, list) else isinstance(value, fmpq) and value.q == 1
 
 
-def decide(
-    context: Context,
-    left: Term,
-    link: Link,
-    right: Term,
-    about: Iterable[Sym] = (),
-    grounds: Iterable[Ground] = (),
-) -> Verdict:
-    """Proved, wrong with a certified counterexample, or undecided."""
-    unknowns = frozenset(about)
-    try:
-        left, right, laws, cites = grounded(context, left, link, right, unknowns, grounds)
-    except Undecided as doubt:
-        return Verdict("undecided", None, str(doubt))
-    try:
-        establish(context, left, link, right, unknowns, laws)
-    except Undecided as doubt:
-        found = counterexample(context, left, link, right, unknowns)
-        return Verdict("wrong" if found else "undecided", found, str(doubt))
-    return Verdict("cited" if cites else "proved")
+def admits(scope: Scope, point: Point) -> bool:
+    """Whether the point keeps the values that were set, and obeys every fact about what it gives a value."""
+    context, evaluator = scope.context, scope.evaluator().at(point)
+    if not scope.fixed.isdisjoint(point) or not all(
+        _is_whole(point[s]) for s in context.integers & point.keys()
+    ):
+        return False
+    # That the data have positive probability is not a range; the ranges already say it.
+    facts = (fact for fact in context.facts if not isinstance(fact.right, Prob))
+    return all(
+        evaluator.obeys(fact, context.sizes)
+        for fact in facts
+        if not (fact.free & scope.fixed and fact.free - context.sizes.keys() <= scope.fixed)
+    )
 
 
-def counterexample(
-    context: Context, left: Term, link: Link, right: Term, about: frozenset[Sym]
+def disagree(link: Link, sides: Sequence[Sequence[Any]]) -> bool:
+    """Whether these values of the two sides, at one point or at two, certainly refute the link."""
+    (a, b), (c, d) = sides[0], sides[-1]
+    if link == "eq":
+        return differ(a, b)
+    if link == "const":
+        return differ(a - b, c - d)
+    signs_differ = (a > 0 and b <= 0) or (a < 0 and b >= 0) or (a == 0 and b != 0)
+    return bool(signs_differ) or differ(a * d, b * c)
+
+
+def refutation(
+    scope: Scope, left: Term, link: Link, right: Term, about: frozenset[Sym], points: Sequence[Point]
 ) -> Counterexample | None:
-    context = context.unsealed()
-    left, right = unrolled(context.unfold(left)), unrolled(context.unfold(right))
-    if link != "eq" and (left.shape or right.shape):
+    first, last = points[0], points[-1]
+    if first.keys() != last.keys() or any(first[s] is not last[s] for s in first.keys() - about):
         return None
-    sampler = Sampler(context, (left, right))
-    with working_precision(_PRECISION):
-        for attempt, point in enumerate(sampler.points(_POINTS)):
-            try:
-                a, b = first = Evaluator(point)(left), Evaluator(point)(right)
-                if (link == "eq" and differ(a, b)) or (link == "propto" and _signs_differ(a, b)):
-                    return Counterexample((point,), (first,))
-                other = None if link == "eq" else sampler.redrawn(point, about, 4 + attempt)
-                if other is not None:
-                    c, d = second = Evaluator(other)(left), Evaluator(other)(right)
-                    if a * d != b * c if link == "propto" else a - b != c - d:
-                        return Counterexample((point, other), (first, second))
-            except NoValue:
-                continue
+    left, right = unrolled(scope.context.unfold(left)), unrolled(scope.context.unfold(right))
+    with working_precision(PRECISION):
+        try:
+            sides = [(at(left), at(right)) for at in map(scope.evaluator().at, points)]
+        except NoValue:
+            return None
+        if disagree(link, sides) and all(admits(scope, point) for point in points):
+            return Counterexample(SEAL, tuple(points), tuple(sides))
     return None
-
-
-def _signs_differ(a: Real, b: Real) -> bool:
-    return bool((a > 0 and b <= 0) or (a < 0 and b >= 0) or (a == 0 and b != 0))

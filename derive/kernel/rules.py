@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from derive.kernel.context import Context
+from derive.kernel.seal import SEAL, Sealed
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
@@ -28,8 +29,8 @@ from derive.terms import (
 )
 
 
-@dataclass(frozen=True)
-class Rule:
+@dataclass(frozen=True, eq=False)
+class Rule(Sealed):
     """Rewrites one probability or moment as something equal to it, or gives None."""
 
     name: str
@@ -127,7 +128,7 @@ def bayes(*data: Sym) -> Rule:
         joint = Mul((conditional(context, observed, term.of + rest), conditional(context, term.of, rest)))
         return Div(joint, Prob(observed, rest))
 
-    return Rule("bayes", apply)
+    return Rule(SEAL, "bayes", apply)
 
 
 def full_conditional(unknown: Sym) -> Rule:
@@ -145,7 +146,7 @@ def full_conditional(unknown: Sym) -> Rule:
         ]
         return Div(juxtaposed(factors), Prob(term.given, ()))
 
-    return Rule("bayes", apply)
+    return Rule(SEAL, "bayes", apply)
 
 
 def marginal(*variables: Sym) -> Rule:
@@ -165,7 +166,7 @@ def marginal(*variables: Sym) -> Rule:
             result = integral_over(context, variable, result)
         return result
 
-    return Rule("total-probability", apply)
+    return Rule(SEAL, "total-probability", apply)
 
 
 def _expectation(context: Context, term: Term) -> Term | None:
@@ -174,7 +175,12 @@ def _expectation(context: Context, term: Term) -> Term | None:
         return None
     body = context.unfold(term.body)
     random = [variable for variable in context.draws if variable in body.free]
-    if body.shape or len(random) != 1 or random[0] in term.free or context.draws[random[0]].index:
+    if (
+        body.shape
+        or len(random) != 1
+        or random[0] in Prob((), term.given).free
+        or context.draws[random[0]].index
+    ):
         return None
     return integral_over(context, random[0], Mul((body, Prob(events(random), term.given))))
 
@@ -188,6 +194,6 @@ def _variance(_: Context, term: Term) -> Term | None:
     )
 
 
-MODEL = Rule("model", _model)
-EXPECTATION = Rule("expectation", _expectation)
-VARIANCE = Rule("variance", _variance)
+MODEL = Rule(SEAL, "model", _model)
+EXPECTATION = Rule(SEAL, "expectation", _expectation)
+VARIANCE = Rule(SEAL, "variance", _variance)

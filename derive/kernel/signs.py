@@ -40,6 +40,8 @@ def times(left: int, right: int) -> int:
 
 
 def plus(left: int, right: int) -> int:
+    if NIL in (left, right):
+        return right if left == NIL else left
     return ANY if (left | right) & NON_ZERO == NON_ZERO else (left | right) & NON_ZERO | left & right & NIL
 
 
@@ -87,6 +89,15 @@ class Signs:
         sign = times(sign, below) if definite(below) else sign
         if polynomial.is_constant() or not self._evident(polynomial) & ~sign:
             return
+        self._share_out(polynomial, sign)
+
+    def see_factors(self, polynomial: fmpq_mpoly) -> None:
+        """A sum of positive terms may have a factor whose sign does not show, as 1 − u + u² in 1 + u³."""
+        if len(polynomial) > 1 and len(self.field.factors(polynomial)) > 1:
+            if definite(sign := self._evident(polynomial)):
+                self._share_out(polynomial, sign)
+
+    def _share_out(self, polynomial: fmpq_mpoly, sign: int) -> None:
         factors = self.field.factors(polynomial)
         vague = [(factor, power) for factor, power in factors if not definite(self._evident(factor))]
         if not vague and (len(factors) > 1 or factors[0][1] > 1):
@@ -96,6 +107,10 @@ class Signs:
             others = product(raised(self._evident(f), power) for f, power in factors if f != vague[0][0])
             sign = product((sign, others, sign_of(polynomial.leading_coefficient())))
             polynomial = vague[0][0]
+        elif not sign & NIL:
+            # From c² > 0, that c is not zero.
+            for factor, _ in vague:
+                self._record(factor, NON_ZERO)
         self._record(polynomial, sign)
 
     def _record(self, polynomial: fmpq_mpoly, sign: int) -> None:

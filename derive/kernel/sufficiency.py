@@ -10,7 +10,7 @@ from typing import Literal
 from derive.kernel.context import Context
 from derive.kernel.field import NIL, Atom, Field, Undecided
 from derive.kernel.normal import Normaliser
-from derive.kernel.proof import SEAL, Sealed
+from derive.kernel.seal import SEAL, Sealed
 from derive.terms import Derivative, Draw, Prob, Sym, Term, call
 
 Cause = Literal["pole", "kink", "power"]

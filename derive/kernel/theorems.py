@@ -8,11 +8,11 @@ from derive.kernel.context import Context
 from derive.kernel.field import POSITIVE, Undecided
 from derive.kernel.judge import between, establish, opened
 from derive.kernel.normal import Normaliser
-from derive.kernel.proof import SEAL, Derivation, Reason, Step, require_stronger
+from derive.kernel.proof import Derivation, Reason, Step, require_stronger
+from derive.kernel.seal import SEAL
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
-    ZERO,
     Add,
     Big,
     Component,
@@ -25,7 +25,6 @@ from derive.terms import (
     Mul,
     Neg,
     Prob,
-    Relation,
     Sym,
     Term,
     base_of,
@@ -39,7 +38,7 @@ from derive.terms import (
 )
 
 
-def _conclusion(
+def conclusion(
     context: Context,
     left: Term,
     right: Term,
@@ -63,12 +62,12 @@ def on_support(context: Context, density: Density) -> Context:
     return outside.assume(*opened(outside, conditions, frozenset((variable,))))
 
 
-def _densities(context: Context, product: Term) -> list[Density]:
+def densities_of(context: Context, product: Term) -> list[Density]:
     """The factors of a product of named densities, where Π runs over all the entries of a variable."""
     found = []
     for factor in product.factors if isinstance(product, Mul) else (product,):
         density = factor.body if isinstance(factor, Big) and factor.operator == "prod" else factor
-        if not isinstance(density, Density) or not density.law.normalised:
+        if not isinstance(density, Density) or not context.is_normalised(density.law):
             raise Undecided("the chain does not end in named densities")
         variable = base_of(density.at)
         draw = context.draws.get(variable)
@@ -81,13 +80,33 @@ def _densities(context: Context, product: Term) -> list[Density]:
     return found
 
 
+def require_distribution(context: Context, densities: Sequence[Density]) -> None:
+    """Their product integrates to one, and neither it nor the model has mass where the facts fail."""
+    variables = [base_of(density.at) for density in densities]
+    for position, (variable, density) in enumerate(zip(variables, densities, strict=True)):
+        inner = variables[: position + 1]
+        for argument in map(context.unfold, density.arguments):
+            context.require_visible(inner, argument)
+            if not argument.free.isdisjoint(inner):
+                raise Undecided("a parameter depends on the variable itself")
+        if not all(map(reduce(Context.forget, inner, context).holds, density.conditions)):
+            raise Undecided("the named density may not be a distribution")
+        ranges = [
+            fact for fact in context.facts if variable in fact.free and fact.free.isdisjoint(inner[:-1])
+        ]
+        for law in [density, context.draws[variable].density] if variable in context.draws else [density]:
+            counts = variable in context.integers
+            if law.law.discrete != counts or not all(map(on_support(context, law).holds, ranges)):
+                raise Undecided("the chain does not cover the whole support")
+
+
 def distribution(chain: Derivation, reason: Reason) -> Derivation:
     """From p(θ | x) ∝ a density, their equality: both integrate to one over the range that was compared.
 
     Several variables take a product of densities, each of which may depend on those after it.
     """
     context, first = chain.context, chain.subject
-    densities = _densities(context, chain.last)
+    densities = densities_of(context, chain.last)
     variables = [base_of(density.at) for density in densities]
     if (
         not isinstance(first, Prob)
@@ -100,28 +119,14 @@ def distribution(chain: Derivation, reason: Reason) -> Derivation:
         chain.relation == "eq" or (chain.relation == "propto" and modelled and chain.about >= set(variables))
     ):
         raise Undecided("the chain does not compare the two as functions of the variables")
-    for position, (variable, density) in enumerate(zip(variables, densities, strict=True)):
-        inner = variables[: position + 1]
-        for argument in map(context.unfold, density.arguments):
-            context.require_visible(inner, argument)
-            if not argument.free.isdisjoint(inner):
-                raise Undecided("a parameter depends on the variable itself")
-        if not all(map(reduce(Context.forget, inner, context).holds, density.conditions)):
-            raise Undecided("the named density may not be a distribution")
-        ranges = [
-            fact for fact in context.facts if variable in fact.free and fact.free.isdisjoint(inner[:-1])
-        ]
-        for law in [density, context.draws[variable].density] if modelled else [density]:
-            counts = variable in context.integers
-            if law.law.discrete != counts or not all(map(on_support(context, law).holds, ranges)):
-                raise Undecided("the chain does not cover the whole support")
-    return _conclusion(context, first, chain.last, reason, ["normalised"], densities[0])
+    require_distribution(context, densities)
+    return conclusion(context, first, chain.last, reason, ["normalised"], densities[0])
 
 
 def factors(known: Derivation, reason: Reason) -> list[Derivation]:
     """Each density of a product as the law of its variable, or of one entry, given those that it involves."""
-    first, _ = _known(known.context, known)
-    densities = _densities(known.context, known.last)
+    first, _ = require_known(known.context, known)
+    densities = densities_of(known.context, known.last)
     if densities == [known.last]:
         return [known]
     found = []
@@ -130,11 +135,11 @@ def factors(known: Derivation, reason: Reason) -> list[Derivation]:
         later = (base_of(other.at) for other in densities[position + 1 :])
         given = events(variable for variable in later if variable in involved) + first.given
         own = Prob((Event(base_of(density.at), density.at),), given)
-        found.append(_conclusion(known.context, own, density, reason, ["normalised"], density))
+        found.append(conclusion(known.context, own, density, reason, ["normalised"], density))
     return found
 
 
-def _known(context: Context, known: Derivation) -> tuple[Prob, Density]:
+def require_known(context: Context, known: Derivation) -> tuple[Prob, Density]:
     require_stronger(context, known.context)
     if known.density is None or not isinstance(known.first, Prob):
         raise Undecided("the distribution has not been established")
@@ -145,18 +150,18 @@ def recorded(
     context: Context, known: Derivation, kind: Literal["mean", "variance"], reason: Reason
 ) -> Derivation:
     """A moment as the family's record gives it."""
-    first, density = _known(context, known)
+    first, density = require_known(context, known)
     entries = range_of(density.at)
     entry = Component(density.at, entries.index) if entries else density.at
     summary = density.summary(kind)
     if summary is None or known.last is not density or not all(map(context.holds, summary.conditions)):
         raise Undecided(f"the {kind} may not exist")
-    return _conclusion(context, Moment(kind, entry, first.given), summary.formula, reason, ["moments"])
+    return conclusion(context, Moment(kind, entry, first.given), summary.formula, reason, ["moments"])
 
 
 def mode(context: Context, known: Derivation, peak: Term, reason: Reason) -> Derivation:
     """The log density rises up to `peak` and falls after it."""
-    first, density = _known(context, known)
+    first, density = require_known(context, known)
     variable = density.at
     if not isinstance(variable, Sym) or variable.shape or known.last is not density:
         raise Undecided("a mode is found only for one number")
@@ -177,7 +182,7 @@ def mode(context: Context, known: Derivation, peak: Term, reason: Reason) -> Der
         raise Undecided("the peak may lie outside the support")
     if not inside.normalising(changes_sign_at_peak):
         raise Undecided("the slope could not be shown to change sign at the peak")
-    return _conclusion(context, Moment("mode", variable, first.given), peak, reason, ())
+    return conclusion(context, Moment("mode", variable, first.given), peak, reason, ())
 
 
 def sample_mean(factorised: Derivation, spread: Sym, reason: Reason) -> Derivation:
@@ -216,7 +221,7 @@ def sample_mean(factorised: Derivation, spread: Sym, reason: Reason) -> Derivati
         establish(context, rest, "eq", substitute(rest, {event.variable: other}), frozenset())
     if any(data in context.unfold(argument).free for argument in density.arguments):
         raise Undecided("the parameters of the named density involve the data")
-    return _conclusion(context, Prob(events([mean]), first.given), density, reason, ["change-of-variables"])
+    return conclusion(context, Prob(events([mean]), first.given), density, reason, ["change-of-variables"])
 
 
 def information(
@@ -241,30 +246,4 @@ def information(
     curvature = Derivative(
         Derivative(call("log", Prob((Event(sample, density.at),), events(given))), variable), variable
     )
-    return _conclusion(context, Moment("mean", Neg(curvature), events(given)), value, reason, ["score"])
-
-
-def change_of_variable(
-    context: Context, known: Derivation, new: Sym, old: Term, reason: Reason
-) -> Derivation:
-    """p(φ | x) = p(θ | x) |dθ/dφ| at θ = old(φ), which must be monotone on the interval that φ is given."""
-    first, density = _known(context, known)
-    variable = base_of(density.at)
-    ranges = [fact for fact in context.facts if new in fact.free]
-    interval = all(
-        new in fact.children and sum(new in side.free for side in fact.children) == 1 for fact in ranges
-    )
-    if (
-        density.law.discrete
-        or known.last is not density
-        or new in known.context.symbols
-        or variable in old.free
-    ):
-        raise Undecided("the variable cannot be changed")
-    slope = Derivative(old, new)
-    if not interval or not any(context.holds(Relation(slope, sign, ZERO)) for sign in ("<", ">")):
-        raise Undecided("the change of variable could not be shown to be monotone")
-    right = Mul((density.moved(old), call("abs", slope)))
-    first = Prob(events([new]), first.given)
-    step = _conclusion(context, first, right, reason, ["change-of-variables"]).steps
-    return Derivation(SEAL, context, first, frozenset((new,)), step)
+    return conclusion(context, Moment("mean", Neg(curvature), events(given)), value, reason, ["score"])

@@ -1,9 +1,11 @@
 """The right side of `~` as a density: a family, a formula, or something made from those."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
-from derive.algebra import negate, solved, tidy
-from derive.catalogue import Family, composite, ranks_of
+from derive.algebra import negate, tidy
+from derive.catalogue import VARIABLE, Family, composite, ranks_of
+from derive.kernel import Context, Scope
+from derive.kernel.supports import solve
 from derive.model.calls import check_functions, find_family, usage
 from derive.printing import source
 from derive.syntax import Keyword, Statement
@@ -18,10 +20,11 @@ from derive.terms import (
     Mul,
     Pow,
     Relation,
-    Sym,
     Term,
     base_of,
     juxtaposed,
+    rewrite,
+    support_of,
 )
 
 FORMULAS = ("density", "mass", "kernel")
@@ -107,21 +110,13 @@ class LawReader:
                 raise self._statement.error(
                     f"{source(bound)} says nothing about {name}; state it with `assume`"
                 )
-            support.append(self._alone(bound))
+            support += _ends(bound, at)
         formula = self._value(arguments[0])
         if isinstance(at, Indexed) and any(
             part is base_of(at) for term in (formula, *support) for part in _outside(term, at)
         ):
             raise self._statement.error(f"write {name} in the formula, as on the left side")
-        return composite.by_formula(
-            kind, at, formula, [bound for found in support for bound in _ends(found, at)]
-        )
-
-    def _alone(self, bound: Relation) -> Relation:
-        """With the variable alone on one side where that can be done, so that the bound is an end."""
-        if self._at in bound.children or not isinstance(self._at, Sym):
-            return bound
-        return solved(bound, self._at) or bound
+        return composite.by_formula(kind, at, formula, _solved(support, at))
 
     def _wrapped(self, kind: str, arguments: tuple[Term, ...]) -> Density:
         allowed = ("lower", "upper") if kind == "truncated" else ("event",)
@@ -178,3 +173,17 @@ def _ends(bound: Relation, at: Term) -> list[Relation]:
         sign = bound.ascending.sign
         return [Relation(negate(larger), sign, at), Relation(at, sign, larger)]
     return [bound]
+
+
+def _solved(conditions: list[Relation], at: Term) -> Sequence[Relation]:
+    """As the ends of an interval, where they amount to one: v > 0 and v² < 25 are 0 < v < 5."""
+    if not support_of(conditions, at, discrete=False).kept:
+        return conditions
+    general = [rewrite(condition, lambda part: VARIABLE if part is at else None) for condition in conditions]
+    found = solve(Scope(Context()), general, VARIABLE, discrete=False).map(tidy)
+    # Of two symbolic ends it is not known which is the tighter, nor so whether the interval has that end.
+    if not found.is_interval or any(
+        isinstance(end, Call) and end.function in ("max", "min") for end in found.hull
+    ):
+        return conditions
+    return found.intervals[0].conditions(at)

@@ -58,7 +58,14 @@ class Model:
     @property
     def names(self) -> set[Sym]:
         defined = (base_of(item.left) for item in self.definitions)
-        return {*self.entries, *self.context.sizes, *self.dimensions, *defined, *self.abstract}
+        return {*self.entries, *self.extras, *self.context.sizes, *self.dimensions, *defined, *self.abstract}
+
+    @property
+    def extras(self) -> list[Sym]:
+        """Constants that only a definition uses."""
+        used = {symbol.name for symbol in (*self.entries, *self.context.sizes)}
+        found = (entry for item in self.definitions for entry in entries(item.value))
+        return [entry for entry in dict.fromkeys(found) if isinstance(entry, Sym) and entry.name not in used]
 
     @property
     def abstract(self) -> list[Sym]:
@@ -107,15 +114,23 @@ def build_model(statements: Sequence[Statement]) -> Model:
     assumed = [(term, s) for s in statements if s.kind == "assumption" for term in s.terms]
     stated = [(shapes.shaped(resolver.term(term, s), s), s) for term, s in assumed]
     hidden = {variable for variable in draws if Sym(variable.name) in unknowns}
-    _count_where_needed(draws)
-    ranges = _with_open_priors(lambda: _start(resolver.sizes, shapes, draws, stated), draws, hidden)
+    whole = [
+        (shapes.shaped(resolver.term(t, s), s), s) for s in statements if s.kind == "integer" for t in s.terms
+    ]
+    _count_where_needed(draws, whole)
+    ranges = _with_open_priors(lambda: _start(resolver.sizes, shapes, draws, stated, whole), draws, hidden)
     used = _entries(resolver.sizes, draws, stated)
+    for entry, statement in whole:
+        if not entry.free <= used.keys() | resolver.sizes.keys():
+            raise statement.error(f"no other statement uses {source(entry)}")
 
     def last_mentioned(fact: Relation) -> int:
         return max((position for position, symbol in enumerate(used) if symbol in fact.free), default=0)
 
     def read(statement: Statement) -> Density:
-        return cast(Density, shapes.shaped(resolver.density(statement), statement))
+        density = cast(Density, shapes.shaped(resolver.density(statement), statement))
+        counted = not density.law.exact and base_of(density.at) in ranges.context.integers
+        return _on_integers(density) if counted else density
 
     return Model(
         statements=tuple(statements),
@@ -130,14 +145,24 @@ def build_model(statements: Sequence[Statement]) -> Model:
     )
 
 
-def _count_where_needed(draws: Draws) -> None:
-    """A kernel for a number of trials is one on the integers."""
-    whole = {d.density.instance(name) for d, _ in draws.values() for name in d.density.law.integers}
+def _on_integers(density: Density) -> Density:
+    return Density(replace(density.law, discrete=True), density.at, density.arguments)
+
+
+def _count_where_needed(draws: Draws, stated: list[tuple[Term, Statement]]) -> None:
+    """A kernel for a number of trials, or for a name that is said to be whole, is one on the integers."""
+    whole = [d.density.instance(name) for d, _ in draws.values() for name in d.density.law.integers]
+    counted = frozenset[Sym]().union(*(term.free for term in (*whole, *(entry for entry, _ in stated))))
     for variable, (draw, statement) in draws.items():
-        law = draw.density.law
-        if draw.density.at in whole and (not law.exact or law.family == UNSTATED):
-            density = Density(replace(law, discrete=True), draw.density.at, draw.density.arguments)
-            draws[variable] = replace(draw, density=density), statement
+        if variable in counted and (not draw.density.law.exact or draw.density.law.family == UNSTATED):
+            draws[variable] = replace(draw, density=_on_integers(draw.density)), statement
+    for entry, statement in stated:
+        if not isinstance(entry, Sym | Indexed):
+            raise statement.error(f"only a name can be said to be an integer, and {source(entry)} is none")
+        if base_of(entry) in draws and not draws[base_of(entry)][0].density.law.discrete:
+            raise statement.error(
+                f"{source(entry)} cannot be an integer, since its distribution is continuous"
+            )
 
 
 def _unknowns(resolver: Resolver) -> set[Sym]:
@@ -169,10 +194,14 @@ def _unknowns(resolver: Resolver) -> set[Sym]:
 
 
 def _start(
-    sizes: dict[Sym, Term], shapes: Shapes, draws: Draws, stated: list[tuple[Term, Statement]]
+    sizes: dict[Sym, Term],
+    shapes: Shapes,
+    draws: Draws,
+    stated: list[tuple[Term, Statement]],
+    whole: list[tuple[Term, Statement]],
 ) -> Ranges:
     """The sizes and the stated assumptions."""
-    context = Context()
+    context = Context().whole(*(base_of(entry) for entry, _ in whole))
     for index, size in sizes.items():
         if size in draws:
             raise draws[base_of(size)][1].error(

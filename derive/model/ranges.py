@@ -6,11 +6,12 @@ from derive.algebra import as_product, scale_of, solved, tidy
 from derive.catalogue.composite import is_formula
 from derive.kernel import Context, TooLarge, Undecided, refuted
 from derive.kernel.balls import Evaluator
+from derive.kernel.field import NON_NEGATIVE, NON_ZERO
 from derive.kernel.judge import is_binary, opened
 from derive.kernel.matrices import NotDefinite
 from derive.kernel.normal import OutOfDomain
-from derive.kernel.refute import counterexample
 from derive.printing import source
+from derive.search.counterexamples import counterexample
 from derive.syntax import Statement
 from derive.terms import (
     INFINITY,
@@ -20,6 +21,7 @@ from derive.terms import (
     Add,
     Apply,
     Big,
+    Call,
     Component,
     Dot,
     Draw,
@@ -32,6 +34,7 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    non_zero,
     range_of,
     substitute,
 )
@@ -44,6 +47,10 @@ def entries(term: Term) -> list[Term]:
     inner = () if isinstance(term, Identity) else term.children
     inner = inner[:1] if isinstance(term, Big | Component | Entrywise) else inner
     return list(dict.fromkeys(entry for child in inner for entry in entries(child)))
+
+
+def _is_absolute(condition: Relation) -> bool:
+    return isinstance(condition.slack, Call) and condition.slack.function == "abs"
 
 
 class Ranges:
@@ -79,7 +86,9 @@ class Ranges:
             )
         for argument in density.arguments:
             if argument is not ZERO and not range_of(argument):
-                self._make_defined(argument, statement)
+                # A divisor in a parameter that must be positive is taken to be so, as the κ of σ²/κ.
+                bounded = any(argument in condition.children for condition in density.conditions)
+                self._make_defined(argument, statement, signed=not bounded)
         for general, condition in zip(density.law.conditions, density.conditions, strict=True):
             needs = (
                 f"{source(general.left)} to be symmetric positive definite"
@@ -101,7 +110,7 @@ class Ranges:
         # A bound that moves with another variable is part of the density, and an indicator carries it.
         fixed = [bound for bound in bounds if bound.free & self._random == {draw.variable}]
         if len(fixed) > 2 - (INFINITY in density.limits) and not draw.variable.shape:
-            # Of two bounds on one side the last is the tighter, and may imply the other.
+            # Of two bounds on one side, one may imply the other.
             for bound in reversed(fixed):
                 self.context = self.context.granting([bound])
         else:
@@ -144,7 +153,8 @@ class Ranges:
         if not self.context.is_integer(term):
             raise statement.error(f"{cause}, and {source(term)} need not be one")
 
-    def _make_defined(self, term: Term, statement: Statement) -> None:
+    def _make_defined(self, term: Term, statement: Statement, signed: bool = False) -> None:
+        """With `signed`, a constant that divides need only differ from zero."""
         while True:
             try:
                 self.context.normalising(
@@ -158,9 +168,12 @@ class Ranges:
                     raise statement.error(f"{source(term)} could not be shown to be defined") from None
             except OutOfDomain as gap:
                 before = self.context
-                self._require(
-                    Relation(tidy(gap.term), ">", ZERO), statement, "to be defined, the statement needs "
-                )
+                part, cause = tidy(gap.term), "to be defined, the statement needs "
+                if signed and gap.sign == NON_ZERO and part.free.isdisjoint(self._random):
+                    if not self.context.has_sign(part, NON_NEGATIVE):
+                        self.assume(non_zero(part), statement, cause)
+                if not self.context.has_sign(part, gap.sign):
+                    self._require(Relation(part, ">", ZERO), statement, cause)
                 if self.context is before:
                     raise statement.error(f"{source(term)} could not be shown to be defined") from None
             except TooLarge as error:
@@ -174,7 +187,9 @@ class Ranges:
             self._require_definite(condition, statement, cause)
             return
         if not random and (
-            isinstance(condition.slack, Sym | Indexed | Component | Add) or not condition.free
+            isinstance(condition.slack, Sym | Indexed | Component | Add)
+            or not condition.free
+            or _is_absolute(condition)
         ):
             self.assume(condition, statement, cause)
             return

@@ -97,9 +97,12 @@ class Resolver:
         at = self._named(statement.terms[0])
         if not isinstance(at, Sym | Indexed):
             raise statement.error(f"the model has {source(at.children[0])}, not {source(statement.terms[0])}")
-        density = LawReader(at, statement, lambda term: self.term(term, statement), self.abstract).read(
-            statement.terms[1]
-        )
+
+        def resolved(typed: Term) -> Term:
+            # A claim about a defined name is in terms of that name.
+            return self._expanded(self._named(typed), statement, kept=base_of(at))
+
+        density = LawReader(at, statement, resolved, self.abstract).read(statement.terms[1])
         stray = [index for index in self.sizes if index in density.free - at.free]
         if stray:
             raise statement.error(f"the index {source(stray[0])} is not on the left side of this statement")
@@ -142,8 +145,10 @@ class Resolver:
     def term(self, typed: _Node, statement: Statement) -> _Node:
         return self._expanded(self._named(typed), statement)
 
-    def _expanded(self, term: _Node, statement: Statement) -> _Node:
+    def _expanded(self, term: _Node, statement: Statement, kept: Sym | None = None) -> _Node:
         def rule(part: Term) -> Term | None:
+            if part is kept:
+                return part
             if isinstance(part, Sym | Indexed) and (definition := self.definitions.get(base_of(part))):
                 if type(part) is not type(definition.left):
                     raise statement.error(f"{source(base_of(part))} is used both with and without an index")

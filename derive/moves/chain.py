@@ -24,22 +24,23 @@ from derive.terms import (
     ONE,
     ZERO,
     Add,
-    Big,
     Component,
     Density,
     Div,
-    Draw,
     E,
     Entrywise,
     Indexed,
     Inverse,
+    Law,
     Neg,
     Pow,
     Range,
     Relation,
     Sym,
     Term,
+    as_number,
     base_of,
+    non_zero,
     range_of,
     rewrite,
     substitute,
@@ -56,6 +57,9 @@ class Section:
 
     template: str
     fields: Mapping[str, Any]
+
+    def having(self, **fields: Any) -> "Section":
+        return Section(self.template, {**self.fields, **fields})
 
 
 def because(reason: str, **terms: Term | tuple[Term, ...] | str) -> Reason:
@@ -92,11 +96,6 @@ def _one_fraction(term: Term) -> Term | None:
     return None
 
 
-def repeated(term: Term, draw: Draw) -> Term:
-    """The product of a term over a statement's index, if it has one."""
-    return Big("prod", term, draw.index, draw.size) if draw.index and draw.size and term is not ONE else term
-
-
 def own_split(density: Density) -> Split:
     """A density as constant × kernel in its own variable."""
     variable = base_of(density.at)
@@ -111,25 +110,43 @@ def plainly(condition: Relation) -> Relation:
 
 
 def provided(context: Context, facts: Iterable[Relation]) -> tuple[Context, tuple[Relation, ...]]:
-    """The context with the facts, and those of them that had to be assumed."""
+    """The context with the facts, and those of them that had to be made provisos."""
     needed: list[Relation] = []
     for fact in map(tidy, facts):
-        for part in _simplest(context, fact) if not context.holds(fact) else ():
+        if context.holds(fact):
+            continue
+        for part in _simplest(context, fact):
             if not context.holds(part):
                 if refuted(context, [part]):
                     raise Undecided("a condition cannot hold")
-                context = context.assume(part)
+                context = context.supposing(part)
                 needed.append(part)
     return context, tuple(needed)
 
 
 def _simplest(context: Context, fact: Relation) -> list[Relation]:
-    """For 1/a > 0, a > 0: the first would not even be defined without the second."""
+    """Conditions that together say no more than the fact: a > 0 for 1/a > 0, but c ≠ 0 for 1/c² > 0."""
     value = tidy(context.unfold(fact.slack))
     if isinstance(value, Inverse):
         return [Relation(value.term, ">", ZERO)]
-    divisors = [base for base, exponent in as_product(value).factors if exponent is not ONE and base is not E]
-    return [*(Relation(base, ">", ZERO) for base in divisors if fact.strict), fact]
+    found = []
+    for base, exponent in as_product(value).factors:
+        if fact.strict and exponent is not ONE and base is not E:
+            positive, degree = Relation(base, ">", ZERO), as_number(exponent)
+            whole = degree is not None and degree.denominator == 1
+            signed = whole and not context.assume(non_zero(base), fact).holds(positive)
+            found.append(non_zero(base) if signed else positive)
+    return [*found, fact]
+
+
+def role(law: Law, keyword: str) -> str:
+    """What to call a parameter. The `mean` of a truncated or log-normal law is not its mean."""
+    mean = law.summary("mean")
+    if "mean" in law.keywords and not (mean and mean.formula is law.parameters[law.keywords.index("mean")]):
+        return {"mean": "loc", "var": "scale2", "sd": "scale", "precision": "inverse-scale2"}.get(
+            keyword, keyword
+        )
+    return keyword
 
 
 def named(
@@ -152,7 +169,7 @@ def named(
                 (Component if range_of(own) else Indexed)(name, over.index) if over else name
             )
             arguments[position] = name if range_of(own) else entries[placeholder]
-            fresh[placeholder] = name, over, "pseudo-counts" if range_of(own) else keyword
+            fresh[placeholder] = name, over, "pseudo-counts" if range_of(own) else role(law, keyword)
     # In the family's order, except that a parameter follows those that its formula mentions.
     solutions = dict(match.solutions)
     order = solutions if any(not value.free.isdisjoint(fresh) for value in solutions.values()) else fresh

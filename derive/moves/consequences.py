@@ -3,21 +3,20 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from derive.kernel.scope import Values
 from derive.moves.average import average
 from derive.moves.chain import Section
-from derive.moves.claim import judge_claim
 from derive.moves.conditional import conditional
 from derive.moves.document import Document
 from derive.moves.evidence import evidence
 from derive.moves.gain import gain_form, linear_in_the_other
-from derive.moves.names import Names
 from derive.moves.posterior import Update
 from derive.moves.predictive import predictive
+from derive.moves.requests import add_function
 from derive.moves.sample_mean import sample_mean
 from derive.moves.shrinkage import shrinkage
 from derive.moves.summaries import summarise
-from derive.moves.transform import transform
-from derive.terms import Density, Draw, Sym, Term, base_of
+from derive.terms import Draw, Sym, Term, base_of
 
 # Of a long list of statements, the first few show how a prediction goes; `predict` asks for any other.
 _MOST_PREDICTED = 4
@@ -32,7 +31,8 @@ class Wishes:
     conditionals: Sequence[Sym] = ()
     # Functions of the unknown whose posteriors are wanted too.
     functions: Sequence[tuple[Sym, Term]] = ()
-    claims: Sequence[Density] = ()
+    # What was set. It chooses among the cases of a derivation, each of which holds for all values.
+    values: Values | None = None
 
 
 def add_summaries(document: Document, update: Update) -> None:
@@ -93,12 +93,7 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         if mean and (section := shrinkage(update, mean)):
             sections.append(section)
     for new, value in wishes.functions:
-        with document.attempting("transform"):
-            section, known = transform(update, new, value)
-            sections.append(section)
-            if known:
-                document.marginals[new] = known
-                document.summaries[new] = summarise(known, known.context, brief=True)
+        add_function(document, new, value, wishes.values)
     if all(draw.density.law.exact for draw in model.priors):
         with document.attempting("evidence"):
             document.evidence = document.evidence or evidence(update)
@@ -116,19 +111,3 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         with document.attempting("sample-mean"):
             if section := sample_mean(update, sample, names):
                 sections.append(section)
-
-
-def add_claim(document: Document, claim: Density, names: Names) -> None:
-    """A claim that mentions another unknown is about the law given it; any other is about the marginal."""
-    model, variable = document.model, base_of(claim.at)
-    known, chain = document.marginals.get(variable), None
-    mentions = any(other in argument.free for other in model.unknowns for argument in claim.arguments)
-    if mentions or (len(model.priors) > 1 and variable in document.conditionals and document.update):
-        with document.attempting("posterior"):
-            _, collected, update = conditional(model, variable, names.branch())
-            known, chain = update.factors[0] if update else None, collected.chain
-    elif document.collected and document.collected.variables == [variable]:
-        chain = document.collected.chain
-    judged = judge_claim(known or chain, claim, known)
-    document.claims.append(judged)
-    document.sections.append(judged.section)

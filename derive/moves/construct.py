@@ -25,13 +25,15 @@ from derive.algebra import (
     total,
     with_indicator,
 )
-from derive.kernel import Context, Derivation, Undecided, define, rules, start
+from derive.kernel import Context, Derivation, Scope, Undecided, define, rules, start
+from derive.kernel.existence import of_formula
 from derive.kernel.sufficiency import no_sufficient_statistic
 from derive.model import Model
 from derive.moves.chain import NoClosedForm, Section, advance, because, defined
 from derive.moves.joint import Contribution, contribution
 from derive.moves.known_family import as_known_family
 from derive.moves.names import Names
+from derive.moves.propriety import account, settled
 from derive.terms import (
     ONE,
     ZERO,
@@ -67,6 +69,8 @@ class Constructed:
     kernel: Term | None = None
     parameters: tuple[Sym, ...] = ()
     densities: tuple[Density, ...] = ()
+    # Whether the family has a proper member. None where that is not known.
+    proper: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -197,10 +201,16 @@ def construct(model: Model) -> Constructed:
     closure = closure.then("eq", substitute(kernel, primed), because("use-names", names=defined(definitions)))
     fields = {"chains": chains, "kernel": kernel, "parameters": tuple(updates), "definitions": definitions}
     named = as_known_family(context, kernel, model, bounds)
-    section = Section("construction", fields | {"closure": closure, "unknown": variables, "named": named})
-    return Constructed(
-        "conjugate", [section], context, kernel, tuple(updates), named.densities if named else ()
-    )
+    existence = None if named else settled(of_formula(Scope(context), variables, kernel))
+    fields |= {
+        "closure": closure,
+        "unknown": variables,
+        "named": named,
+        "account": existence and account(existence),
+    }
+    densities, proper = named.densities if named else (), existence.finite if existence else True
+    section = Section("construction", fields)
+    return Constructed("conjugate", [section], context, kernel, tuple(updates), densities, proper)
 
 
 def _none(model: Model, samples: list[Contribution]) -> Constructed:

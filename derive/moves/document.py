@@ -10,6 +10,8 @@ from derive.catalogue import FAMILIES
 from derive.catalogue.composite import is_formula
 from derive.errors import InputError
 from derive.kernel import Context, Derivation, TooLarge, Undecided
+from derive.kernel.existence import Existence
+from derive.kernel.obstacles import Outgrown, Outside
 from derive.model import Model
 from derive.model.laws import JEFFREYS
 from derive.moves.chain import NoClosedForm, Section
@@ -20,6 +22,7 @@ from derive.moves.posterior import Collected, Update
 from derive.moves.predictive import Prediction
 from derive.moves.renew import observed
 from derive.moves.summaries import Kind, Summarised
+from derive.moves.transform import Transformed
 from derive.terms import ONE, Draw, Prob, Range, Relation, Sym, Term
 
 Verdict = Literal["conjugate", "closed-form", "not-conjugate", "improper", "undecided"]
@@ -28,11 +31,18 @@ Verdict = Literal["conjugate", "closed-form", "not-conjugate", "improper", "unde
 @dataclass
 class Document:
     model: Model
-    verdict: Verdict = "undecided"
     sections: list[Section] = field(default_factory=list)
     collected: Collected | None = None
     update: Update | None = None
     own: OwnUpdate | None = None
+    # That the posterior leaves the prior's family.
+    outside: Outside | Outgrown | None = None
+    # Whether `collected` has a finite integral, where no named law shows that it has.
+    existence: Existence | None = None
+    # The same for the posterior of all the unknowns, where the prior may be improper.
+    propriety: Existence | None = None
+    # The law of a defined name, in each case of the signs of its constants.
+    functions: dict[Sym, list[Transformed]] = field(default_factory=dict)
     # The law of each unknown alone, or of a function of it, where it has a name.
     marginals: dict[Sym, Derivation] = field(default_factory=dict)
     summaries: dict[Sym, dict[Kind, Summarised]] = field(default_factory=dict)
@@ -44,8 +54,39 @@ class Document:
     claims: list[Judged] = field(default_factory=list)
     # Formulas by the user that no family's integral showed to be normalised.
     unchecked: list[Draw] = field(default_factory=list)
-    # Parts that were attempted and that the kernel did not accept. The page says so.
+    # Parts that were attempted and that the kernel did not accept.
     omitted: list[str] = field(default_factory=list)
+    # Variables whose law was asked for and is not given.
+    unanswered: list[Sym] = field(default_factory=list)
+    # For an update in two steps, the single one whose verdict it shares.
+    at_once: "Document | None" = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """Each but the last rests on a theorem of the kernel."""
+        if self.at_once:
+            return self.at_once.verdict
+        single = self.only_conditionals and len(self.conditionals) == 1
+        found = self.existence if single else self.propriety or self.existence
+        if found and found.finite is False:
+            return "improper"
+        if self.own or (self.update and self.update.conjugate):
+            return "conjugate"
+        if self.update:
+            return "closed-form"
+        return "not-conjugate" if self.outside else "undecided"
+
+    @property
+    def proper_prior(self) -> bool:
+        """Whether every prior is known to be a distribution."""
+        return all(draw.density.law.normalised for draw in self.model.priors)
+
+    @contextmanager
+    def answering(self, variable: Sym) -> Iterator[None]:
+        try:
+            yield
+        except Undecided:
+            self.unanswered.append(variable)
 
     @contextmanager
     def attempting(self, part: str) -> Iterator[None]:
@@ -115,6 +156,7 @@ def opening(model: Model, priors: bool = True) -> Document:
         "notes": [item for item in notes.items() if item[1]],
         "censored": any(observed(draw) is not draw.density for draw in model.samples),
         "shapes": _shapes(model),
+        "separate": sum(draw.density.law.family == JEFFREYS for draw in draws) > 1,
     }
     document = Document(model, sections=[Section("model", fields)])
     proofs = {}

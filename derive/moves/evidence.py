@@ -2,12 +2,12 @@
 
 from derive.algebra import beside, divide, exponential, multiply, split, subtract, tidy, total
 from derive.kernel import Derivation, rules, start
-from derive.moves.chain import advance, because, own_split, repeated, written
+from derive.moves.chain import advance, because, own_split, written
 from derive.moves.integrate import by_kernel, compact, left_over, rescaling
 from derive.moves.joint import side_by_side
 from derive.moves.posterior import Update
 from derive.moves.square import exponent_of, has_square
-from derive.terms import ONE, ZERO, Div, Mul, Term, prob, substitute
+from derive.terms import ONE, ZERO, Div, Mul, Term, prob, repeated, substitute
 
 
 def evidence(update: Update) -> Derivation:

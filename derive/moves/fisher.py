@@ -29,4 +29,5 @@ def jeffreys(model: Model, prior: Draw) -> Section:
         chains.append([first, second, information])
     root = start(context, call("sqrt", summed_information(draws, parts)), [variable])
     root = root.then("propto", tidy(prior.density.formula), because("drop-factors", unknown=variable))
-    return Section("jeffreys", {"unknown": variable, "chains": chains, "root": root})
+    others = [u for u in model.unknowns if u is not variable and any(u in draw.parents for draw in draws)]
+    return Section("jeffreys", {"unknown": variable, "chains": chains, "root": root, "others": others})

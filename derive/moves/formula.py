@@ -1,7 +1,7 @@
 """A user's own formulas: is a density normalised, and does a prior update within its own parameters?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from derive.algebra import (
     add,
@@ -14,22 +14,23 @@ from derive.algebra import (
     isolate,
     key,
     shortest,
-    split,
-    subtract,
     summands,
     tidy,
 )
 from derive.errors import InputError
-from derive.kernel import Context, Derivation, Undecided, decide, define, refuted, start
+from derive.kernel import Context, Derivation, Scope, Undecided, define, start
+from derive.kernel.existence import Integrand, integrability, of_formula
+from derive.kernel.scope import Values
 from derive.model import Model
 from derive.moves.chain import NoClosedForm, Section, advance, because, defined
 from derive.moves.integrate import compact, integrate
 from derive.moves.joint import combined
-from derive.moves.match import matches, polar
+from derive.moves.match import polar
 from derive.moves.names import Names
 from derive.moves.posterior import Collected
 from derive.printing import source
-from derive.terms import ONE, ZERO, Draw, Integral, Sym, Term, base_of, substitute, symbols, unrolled
+from derive.search.counterexamples import decide
+from derive.terms import ONE, ZERO, Density, Draw, Integral, Sym, Term, base_of, substitute, symbols, unrolled
 
 
 def not_normalised(model: Model, draw: Draw, total: str) -> InputError:
@@ -40,19 +41,26 @@ def not_normalised(model: Model, draw: Draw, total: str) -> InputError:
     )
 
 
+def total_of(context: Context, density: Density, values: Values | None = None) -> Integrand:
+    """A density as a function of its own variable."""
+    variable = base_of(density.at)
+    outside = replace(context.forget(variable), draws={})
+    counted = outside.whole(variable) if density.law.discrete else outside
+    return of_formula(Scope(counted, values), [variable], density)
+
+
 def normalisation(model: Model, draw: Draw) -> Derivation | None:
     """The proof that a `density` or `mass` adds up to one, or None if no family's integral settles it."""
     density = draw.density.moved(draw.variable)
-    formula, (lower, upper) = tidy(density.formula), density.limits
+    formula = tidy(density.formula)
     context = model.context.assume(*(bound for bound in density.support if draw.variable not in bound.free))
-    if any(draw.variable not in bound.children for bound in density.support):
+    (interval,), (lower, upper) = density.domain.intervals, map(tidy, density.limits)
+    # A sum includes its limits.
+    open_sum = density.law.discrete and any(
+        end.finite and not end.closed for end in (interval.lower, interval.upper)
+    )
+    if density.domain.kept or open_sum:
         return None
-    if density.law.discrete:
-        # x > 0 is x ≥ 1.
-        for bound in (bound for bound in density.support if bound.strict):
-            lower, upper = (
-                (add(lower, ONE), upper) if bound.ordered[0] is lower else (lower, subtract(upper, ONE))
-            )
     chain = start(context, Integral(formula, draw.variable, lower, upper, density.law.discrete))
     try:
         if (terms := unrolled(chain.first)) is not chain.first:
@@ -60,10 +68,7 @@ def normalisation(model: Model, draw: Draw) -> Derivation | None:
         else:
             chain = integrate(chain, formula, density, None, limits=(lower, upper)).chain
     except Undecided:
-        kernel = split(formula, draw.variable).as_exponentials()
-        if not density.law.discrete and any(
-            refuted(context, match.density().conditions) for match in matches(kernel, (lower, upper), False)
-        ):
+        if integrability(total_of(context, density)).finite is False:
             raise not_normalised(model, draw, "infinity") from None
         return None
     value = shortest(compact(by_gamma(chain.context.unfold(chain.last))))

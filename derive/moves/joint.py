@@ -6,7 +6,7 @@ from functools import cached_property
 
 from derive.algebra import Split, multiply, over_sample, split
 from derive.kernel import Context, Derivation, Ground, Link, rules, start
-from derive.moves.chain import advance, because, repeated, written
+from derive.moves.chain import advance, because, written
 from derive.terms import (
     ONE,
     ZERO,
@@ -20,6 +20,7 @@ from derive.terms import (
     Term,
     juxtaposed,
     prob,
+    repeated,
     symbols,
     together,
 )

@@ -2,27 +2,30 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast
 
 from derive.catalogue.composite import is_formula
-from derive.kernel import Context, Ground, TooLarge, Undecided, rules
+from derive.kernel import Context, Ground, Scope, TooLarge, Undecided, rules
+from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
+from derive.kernel.scope import Values
 from derive.model import Model
 from derive.moves.apart import update_apart
 from derive.moves.average import average
-from derive.moves.binary import update_binary
+from derive.moves.binary import is_binary, update_binary
 from derive.moves.chain import NoClosedForm, Section, defined, named_density
 from derive.moves.conditional import add_conditionals
-from derive.moves.consequences import Wishes, add_claim, add_consequences, add_summaries
+from derive.moves.consequences import Wishes, add_consequences, add_summaries
 from derive.moves.construct import Constructed, construct
-from derive.moves.document import Document, Verdict, opening
+from derive.moves.document import Document, opening
 from derive.moves.formula import own_update
 from derive.moves.joint import by_bayes, contribution
 from derive.moves.mixture import update_mixture
 from derive.moves.names import Names
-from derive.moves.outside import by_its_tail, improper, not_conjugate
+from derive.moves.outside import by_its_tail, not_conjugate
 from derive.moves.pair import collect_all, in_order, update_pair
 from derive.moves.posterior import Collected, collect, recognise
-from derive.terms import ONE, ZERO, Draw, base_of
+from derive.moves.propriety import propriety_section, settled
+from derive.moves.requests import add_function
+from derive.terms import Draw, base_of
 
 
 def lecture(model: Model, wishes: Wishes) -> Document:
@@ -34,25 +37,60 @@ def lecture(model: Model, wishes: Wishes) -> Document:
         _one_unknown(document, model.context, model.priors[0], names)
     else:
         _several_unknowns(document, names)
-    if update := document.update:
-        document.verdict = "conjugate" if update.conjugate or document.own else "closed-form"
-        add_summaries(document, update)
-        if not wishes.conditionals:
-            add_consequences(document, update, wishes)
-    for claim in wishes.claims:
-        add_claim(document, claim, names)
+    if document.update:
+        add_summaries(document, document.update)
+    if not document.proper_prior:
+        _add_propriety(document)
+    if document.update and not wishes.conditionals:
+        add_consequences(document, document.update, wishes)
+    elif document.verdict != "improper":
+        for new, value in wishes.functions:
+            add_function(document, new, value, wishes.values)
     return document
+
+
+def _add_propriety(document: Document) -> None:
+    """Whether the posterior of all the unknowns is a distribution, which the prior does not promise."""
+    model, whole = document.model, not document.only_conditionals
+    if whole and document.update:
+        document.propriety = is_normalised(document.update.known)
+        return
+    document.propriety = document.existence if whole else None
+    if document.propriety is None:
+        document.propriety = settled(product_of(Scope(model.context), model.unknowns))
+    document.sections.append(propriety_section(document.propriety, model))
+
+
+def existence_at(document: Document, values: Values) -> tuple[Existence, Existence]:
+    """At values: whether the law that was derived is a distribution, and whether the joint posterior is."""
+    model, update, collected = document.model, document.update, document.collected
+    own = is_normalised(update.known, values) if update else document.existence or NOT_KNOWN
+    if own.finite is not False and collected and not (update and own.finite):
+        with suppress(Undecided):
+            own = settled(kernel_of(collected.chain, values))
+    whole = own
+    if document.only_conditionals or not (collected and len(collected.variables) == len(model.unknowns)):
+        whole = document.propriety or NOT_KNOWN
+        unknowns = values.fixed.intersection(model.unknowns)
+        if whole.finite is None and not unknowns and not (document.proper_prior and collected):
+            whole = (
+                own
+                if own.finite and not document.only_conditionals
+                else settled(product_of(Scope(model.context, values), model.unknowns))
+            )
+    return (own if collected else whole), whole
 
 
 def _one_unknown(document: Document, context: Context, prior: Draw, names: Names, *grounds: Ground) -> None:
     model, variable = document.model, prior.variable
     samples, own = [contribution(draw, variable) for draw in model.samples], contribution(prior, variable)
-    binary = prior.density.law.discrete and prior.density.limits == (ZERO, ONE) and not prior.index
+    binary = is_binary(prior)
     if (binary or len(prior.density.law.parts) > 1) and not grounds:
         with document.attempting("posterior"):
             move = update_binary if binary else update_mixture
             section, document.update, document.evidence = move(context, samples, own, names)
             document.sections.append(section)
+            document.collected = document.update.collected
             return
     with document.attempting("posterior"):
         document.collected = collect(by_bayes(context, [variable], model.data), samples, own, *grounds)
@@ -64,36 +102,30 @@ def _one_unknown(document: Document, context: Context, prior: Draw, names: Names
 
 def _beyond_families(document: Document, collected: Collected, names: Names) -> None:
     """The user's own family, or a proof that there is no posterior or no conjugacy."""
-    named = document.update is not None
+    update = document.update
+    fields = {"chain": collected.chain, "unknown": collected.variables}
+    if not (update or document.proper_prior):
+        document.existence = settled(kernel_of(collected.chain))
+        if document.existence.finite is False:
+            document.sections.append(Section("kernel-only", fields))
+            return
     if all(is_formula(prior.draw.density.law) for prior in collected.priors):
-        with document.attempting("posterior"):
-            update = document.update
+        with suppress(Undecided):
             context = update.context if update else collected.chain.context
             document.own = own_update(collected, context, names)
-            fields = {"chain": None if named else collected.chain, "unknown": collected.variables}
-            document.sections.append(
-                replace(document.own.section, fields={**document.own.section.fields, **fields})
-            )
-            document.verdict = "conjugate"
-    if named or document.own:
+            document.sections.append(document.own.section.having(**fields, named=update is not None))
+    if update or document.own:
         return
-    for verdict, move in (
-        ("improper", improper),
-        ("not-conjugate", not_conjugate),
-        ("not-conjugate", by_its_tail),
-    ):
+    for move in (not_conjugate, by_its_tail):
         try:
-            section = move(collected)
+            section, document.outside = move(collected)
         except TooLarge:
             break
         except Undecided:
             continue
-        document.verdict = cast(Verdict, verdict)
-        document.sections.append(
-            replace(section, fields={**section.fields, "suggested": _suggestion(document.model)})
-        )
+        document.sections.append(section.having(suggested=_suggestion(document.model)))
         return
-    document.sections.append(Section("unmatched", {"chain": collected.chain, "unknown": collected.variables}))
+    document.sections.append(Section("unmatched", fields | {"proper": document.proper_prior}))
 
 
 def _suggestion(model: Model) -> Constructed | None:
@@ -102,7 +134,7 @@ def _suggestion(model: Model) -> Constructed | None:
         found = construct(model)
     except Undecided:
         return None
-    return found if found.kernel else None
+    return found if found.kernel and found.proper is not False else None
 
 
 def _several_unknowns(document: Document, names: Names) -> None:
@@ -120,7 +152,7 @@ def _several_unknowns(document: Document, names: Names) -> None:
             return
         if len(unknowns) in (2, len(in_data)):
             _jointly(document, names, pair=len(in_data) == 2)
-    if document.verdict not in ("conjugate", "improper") and not document.update:
+    if not (document.update or document.own or document.verdict == "improper"):
         add_conditionals(document, model.unknowns, names)
 
 
@@ -134,9 +166,6 @@ def _jointly(document: Document, names: Names, pair: bool) -> None:
             if pair:
                 section, document.update = update_pair(document.collected, names)
                 document.sections.append(section)
-                if not document.update:
-                    document.verdict = "improper"
-                    return
         _beyond_families(document, document.collected, names)
 
 

@@ -62,8 +62,8 @@ from derive.terms import (
     range_of,
     rewrite,
     substitute,
+    support_of,
 )
-from derive.terms.laws import limits as limits_of
 
 Limits = tuple[Term, Term]
 Equation = tuple[Term, Term]
@@ -244,14 +244,14 @@ def _laws(prefer: Law | None, discrete: bool, ends: Limits, variable: Term) -> I
     rank = rank_of(variable)
     while prefer and prefer.parts:
         prefer = prefer.parts[0]
-    if prefer and not prefer.shown and _could_be(limits_of(prefer.support, prefer.variable), ends):
+    if prefer and not prefer.shown and _could_be(prefer.domain.hull, ends):
         yield prefer
     for family in FAMILIES.values():
         alike = family.discrete == discrete and family.ranks.get("x") == rank and (rank or not family.ranks)
         if (
             alike
             and not (prefer and family.name == prefer.family)
-            and _could_be(limits_of(family.bounds, VARIABLE), ends)
+            and _could_be(support_of(family.bounds, VARIABLE, discrete).hull, ends)
         ):
             # After Exponential(scale=...) comes Gamma(..., scale=...).
             spread = prefer.keywords[-1] if prefer and not prefer.shown else None
@@ -277,7 +277,7 @@ def matches(kernel: Split, limits: Limits, discrete: bool, prefer: Law | None = 
         targets.append([Feature(("gamma", False), (ONE,), sign) for sign in (ONE, MINUS_ONE)] + target)
     for candidate in targets:
         for law in _laws(prefer, discrete, limits, at):
-            ends = list(zip(limits_of(law.support, law.variable), limits, strict=True))
+            ends = list(zip(law.domain.hull, limits, strict=True))
             for equations in _pairings(_pattern(law, at.shape), candidate):
                 if match := _solve(general(law, at), ends + equations):
                     yield match
@@ -296,7 +296,7 @@ def moved_matches(
     for match in matches(
         moved, (ZERO, upper if upper is INFINITY else subtract(upper, lower)), discrete, prefer
     ):
-        if limits_of(match.law.support, VARIABLE)[0] is ZERO:
+        if match.law.domain.hull[0] is ZERO:
             law = shifted(match.law)
             yield Match(general(law, variable), (*match.solutions, (law.parameters[-1], lower)))
 

@@ -1,7 +1,6 @@
 """Two unknowns at once: complete the square in one, and recognise what is left in the other."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from derive.algebra import (
@@ -26,7 +25,7 @@ from derive.algebra import (
     tidy,
     trace,
 )
-from derive.kernel import Context, Derivation, Ground, define
+from derive.kernel import Context, Derivation, Ground, define, refuted
 from derive.kernel.theorems import distribution
 from derive.moves.chain import (
     NoClosedForm,
@@ -43,7 +42,6 @@ from derive.moves.forms import Square, gap, squares_of
 from derive.moves.joint import Contribution, combined, contribution, multiplied
 from derive.moves.match import matches
 from derive.moves.names import Names
-from derive.moves.outside import divergence
 from derive.moves.posterior import Collected, Update
 from derive.moves.sample_mean import Decomposition, decompose
 from derive.moves.square import exponent_of, has_square, in_exponent, sorted_by_powers
@@ -243,8 +241,8 @@ def _complete(
     return _Completed(chain, final, add(*rest), [spread, *definitions], provisos, decompositions, statistics)
 
 
-def update_pair(collected: Collected, names: Names) -> tuple[Section, Update | None]:
-    """The first prior's unknown must enter through squares alone. An improper posterior has no update."""
+def update_pair(collected: Collected, names: Names) -> tuple[Section, Update]:
+    """The first prior's unknown must enter through squares alone."""
     inner, outer = collected.priors
     variable, other, both = inner.draw.variable, outer.draw.variable, collected.joint.variable
     found = squares_of(scaled(exponent_of(collected.joint), Neg(TWO)), variable)
@@ -288,8 +286,8 @@ def update_pair(collected: Collected, names: Names) -> tuple[Section, Update | N
     second = next(matches(remainder, own.limits, own.law.discrete, own.law), None)
     if second is None:
         raise NoClosedForm("what is left is the kernel of no known family")
-    with suppress(NoClosedForm):
-        return divergence(chain, second.density(), conditional), None
+    if refuted(finish.context, map(tidy, second.density().conditions)):
+        raise NoClosedForm("what is left is no distribution")
     context, definitions, marginal = named(finish.context, second, names, own)
     context, provisos = provided(context, marginal.conditions)
     reason = because("use-names", names=defined(definitions))
@@ -313,5 +311,6 @@ def update_pair(collected: Collected, names: Names) -> tuple[Section, Update | N
     fields = {
         "inner": variable, "outer": other, "chain": chain, "form": name, "done": done, "finish": finish,
         "definitions": definitions, "end": end, "update": update,
+        "proper_prior": all(prior.draw.density.law.normalised for prior in collected.priors),
     }  # fmt: skip
     return Section("pair", fields), update

@@ -56,14 +56,12 @@ class Update:
     definitions: list[Derivation]
     # p(unknowns | data) = the product of the named densities.
     known: Derivation
-    # Conditions on the data or constants, beyond the model's, without which there is no posterior.
+    # Conditions on the data or constants, beyond the model's, under which it was derived.
     provisos: tuple[Relation, ...]
     names: Names
     conjugate: bool
     # Further results that are needed to put in the prior's density.
     grounds: tuple[Ground, ...] = ()
-    # Conditions that the family's formula needs, though a posterior that is cut off may exist without them.
-    conventions: tuple[Relation, ...] = ()
 
     @cached_property
     def factors(self) -> list[Derivation]:
@@ -144,7 +142,14 @@ def collect(
             joint.plate.index,
             joint.plate.size,
         )
-    chain = advance(chain, "eq", shown, because("trace-trick" if matrix else "collect"))
+    reason = because("trace-trick" if matrix else "collect")
+    try:
+        chain = advance(chain, "eq", shown, reason)
+    except Undecided:
+        if bounds == joint.bounds:
+            raise
+        # The bounds could not be shown to make that interval, so they stay as they are.
+        chain, limits = advance(chain, "eq", joint.kernel, reason), None
     return Collected(samples, [prior], joint, chain, limits)
 
 
@@ -198,7 +203,6 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     if not all(context.holds(_weakened(condition)) for condition in inherited):
         # Cut off, a kernel may be integrable well beyond the family's conditions, so they cannot be assumed.
         raise Undecided("the parameters may be out of range")
-    context, conventions = provided(context, inherited)
     context, provisos = provided(context, density.conditions)
     family, introduced = own_split(density), defined(definitions)
     fields: dict[str, object] = {"unknown": variable, "definitions": definitions, "form": None}
@@ -228,14 +232,9 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     finish = finish.then("propto", prior.repeated(density), because("kernel-of", family=density.law.family))
     known = distribution(finish, because("both-normalised"))
     conjugate = _same_family(density.law, own.law) or _prior_is_one(prior, density.law, chain.context)
-    found = Update(collected, definitions, known, provisos, names, conjugate, conventions=conventions)
-    shown = [
-        c
-        for c in map(tidy, density.conditions)
-        if c not in provisos + conventions and c.free and c.sign != "="
-    ]
+    found = Update(collected, definitions, known, provisos, names, conjugate)
+    shown = [c for c in map(tidy, density.conditions) if c not in provisos and c.free and c.sign != "="]
     fields |= {"chain": chain, "finish": finish, "known": found.factors[0], "provisos": provisos}
-    fields["conventions"] = conventions
     fields |= {"in_range": show(context, *shown), "conjugate": conjugate, "family": density.law.family}
     return Section(template, fields | {"prior": own.law, "entries": prior.draw.index is not None}), found
 

@@ -17,6 +17,7 @@ from derive.moves.lecture import lecture
 from derive.moves.names import Names
 from derive.moves.pair import collect_all, in_order, update_pair
 from derive.moves.posterior import Update, collect, recognise
+from derive.moves.propriety import propriety_section
 from derive.moves.renew import renew
 from derive.terms import (
     ZERO,
@@ -152,7 +153,12 @@ def in_two_steps(model: Model) -> Document:
     if any(draw.index for draw in model.priors) or not used >= set(model.unknowns):
         raise InputError("sequential updating needs unknowns that all the data share, and no others")
     document, names = opening(model), Names(model.names)
-    document.verdict = lecture(model, Wishes()).verdict
+    document.at_once = at_once = lecture(model, Wishes())
+    document.propriety = at_once.propriety
+    if at_once.propriety and not at_once.update:
+        document.sections.append(propriety_section(at_once.propriety, model))
+    if at_once.verdict == "improper":
+        return document
     with document.attempting("sequential"):
         context, fresh = _second_day(model, names)
         entries = {

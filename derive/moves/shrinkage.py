@@ -125,7 +125,7 @@ def shrinkage(update: Update, mean: Derivation) -> Section | None:
         and unit
         and size.free
         and unit.free.isdisjoint({*size.free, *update.data})
-        and size.free <= data_bottom.free
+        and size.free <= data_bottom.free - bottom.free
     ):
         count = define(
             definition.context, names.fresh("n_0", "N_0"), shortest(divide(bottom, unit)), because("worth")

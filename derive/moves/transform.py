@@ -1,39 +1,145 @@
-"""The posterior of a function of the unknown, by the change-of-variables formula."""
+"""The posterior of a function of one unknown, by the change-of-variables formula."""
 
-from derive.algebra import beside, derivative, isolate, multiply, negate, shortest, split
-from derive.kernel import Derivation, Undecided, between, theorems
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+
+from derive.algebra import add, beside, derivative, isolate, multiply, negate, shortest, split, tidy
+from derive.kernel import Context, Derivation, Scope, Undecided, between, theorems
+from derive.kernel.change import Branch, Ends, change_of_variable, image, pieces
+from derive.kernel.field import NEGATIVE, NON_NEGATIVE, POSITIVE
+from derive.kernel.judge import establish
+from derive.kernel.scope import Values
+from derive.kernel.supports import level, needs
 from derive.moves.chain import NoClosedForm, Section, advance, because, written
 from derive.moves.integrate import compact
-from derive.moves.match import matches
-from derive.moves.posterior import Update
-from derive.terms import INFINITY, MINUS_INFINITY, ONE, ZERO, Mul, Relation, Sym, Term
+from derive.moves.match import cut_matches, matches, moved_matches
+from derive.terms import (
+    ZERO,
+    Call,
+    Density,
+    End,
+    Mul,
+    Pow,
+    Prob,
+    Relation,
+    Sym,
+    Term,
+    substitute,
+    symbols,
+)
+
+_MOST_SIGNS = 3
 
 
-def transform(update: Update, new: Sym, value: Term) -> tuple[Section, Derivation | None]:
-    """The section, and the law of `new` = `value` if it has a name."""
-    variable, context = update.variable, update.sealed
-    old = isolate(value, new, variable)
-    if old is None or len(update.densities) > 1:
-        raise NoClosedForm("the definition cannot be solved for the unknown")
-    old = shortest(old)
-    lower = next((end for end in (ONE, ZERO) if context.holds(Relation(value, ">", end))), MINUS_INFINITY)
-    upper = next((end for end in (ZERO, ONE) if context.holds(Relation(value, "<", end))), INFINITY)
-    context = context.assume(*between(lower, new, upper, strict=True))
-    chain = theorems.change_of_variable(context, update.known, new, old, because("jacobian"))
-    slope = shortest(derivative(old, new))
-    slope = slope if context.holds(Relation(slope, ">", ZERO)) else negate(slope)
-    density = written(update.density.moved(old), new)
-    chain = chain.then("eq", Mul((density, slope)), because("differentiate"))
-    kernel = split(multiply(density, slope, sink="none"), new).as_exponentials().gathered()
-    chain = advance(chain, "eq", beside(compact(kernel.constant), kernel.kernel), because("collect"))
-    known = None
-    for match in matches(kernel, (lower, upper), False):
-        named = match.density(shortest)
-        try:
-            end = chain.then("eq", named, because("density-of", family=named.law.family))
-            chain, known = end, theorems.distribution(end, because("as-above"))
-            break
-        except Undecided:
-            continue
-    fields = {"new": new, "value": value, "unknown": variable, "old": old, "chain": chain, "known": known}
-    return Section("transform", fields | {"range": between(lower, new, upper, strict=True)}), known
+@dataclass(frozen=True)
+class Transformed:
+    section: Section
+    chain: Derivation
+    # The law, where it has a name.
+    known: Derivation | None
+
+
+def _turning_points(context: Context, value: Term, variable: Sym) -> list[Term]:
+    """Where the value has a pole, or a power or an absolute value turns round."""
+    scope = Scope(context)
+    parts = [part for part, _ in needs(scope, value, variable)]
+    for part in value.walk():
+        if isinstance(part, Pow) or (isinstance(part, Call) and part.function == "abs"):
+            parts.append(part.children[0])
+    open_parts = (p for p in parts if variable in p.free and scope.sign(p) not in (NEGATIVE, POSITIVE))
+    return [shortest(tidy(point)) for part in open_parts for point in level(scope, part, ZERO, variable)]
+
+
+def _branch(context: Context, value: Term, variable: Sym, new: Sym, piece: Ends) -> Branch:
+    lower, upper = (shortest(tidy(e)) if End(e).finite else e for e in image(context, value, variable, piece))
+    candidates = []
+    if (solution := isolate(value, new, variable)) is not None:
+        candidates.append(solution)
+    with suppress(Undecided):
+        candidates += level(Scope(context.assume(*between(lower, new, upper, True))), value, new, variable)
+    inside = context.forget(variable).assume(*between(piece[0], variable, piece[1], strict=True))
+    for candidate in candidates:
+        for inverse in (shortest(tidy(candidate)), candidate):
+            with suppress(Undecided):
+                establish(inside, substitute(inverse, {new: value}), "eq", variable, frozenset())
+                return Branch(inverse, (lower, upper))
+    raise NoClosedForm("the definition cannot be solved for the unknown")
+
+
+def _differentiated(
+    chain: Derivation, law: Term, variable: Sym, new: Sym, branches: list[Branch]
+) -> Derivation:
+    """Each branch with its slope worked out and its like factors collected."""
+    terms = []
+    for inverse in dict.fromkeys(branch.inverse for branch in branches):
+        slope = shortest(derivative(inverse, new))
+        moved = substitute(law, {variable: inverse})
+        density = written(moved, new) if isinstance(moved, Density) else tidy(moved)
+        terms.append((density, slope if chain.context.has_sign(slope, NON_NEGATIVE) else negate(slope)))
+    if len(terms) > 1:
+        return chain.then(
+            "eq", add(*(multiply(*term, sink="none") for term in terms)), because("differentiate")
+        )
+    chain = chain.then("eq", Mul(terms[0]), because("differentiate"))
+    with suppress(Undecided):
+        kernel = split(multiply(*terms[0], sink="none"), new).as_exponentials().gathered()
+        return advance(chain, "eq", beside(compact(kernel.constant), kernel.kernel), because("collect"))
+    return chain
+
+
+def _named(chain: Derivation, new: Sym, limits: Ends) -> tuple[Derivation, Derivation | None]:
+    kernel = split(chain.last, new).as_exponentials().gathered()
+    for search in (matches, moved_matches, cut_matches):
+        for match in search(kernel, limits, False):
+            named = match.density(shortest)
+            with suppress(Undecided):
+                end = chain.then("eq", named, because("density-of", family=named.law.family))
+                return end, theorems.distribution(end, because("as-above"))
+    return chain, None
+
+
+def _transformed(source: Derivation, new: Sym, value: Term, signs: tuple[Relation, ...]) -> Transformed:
+    assert isinstance(source.subject, Prob)
+    variable, context = source.subject.of[0].variable, source.context.supposing(*signs)
+    source = source.within(context)
+    cuts = _turning_points(context, value, variable)
+    found = pieces(source, cuts)
+    branches = [_branch(context, value, variable, new, piece) for piece in found]
+    chain, known = change_of_variable(source, new, value, cuts, branches, because("jacobian")), None
+    images = {branch.image for branch in branches}
+    with suppress(Undecided):
+        chain = _differentiated(chain, source.last, variable, new, branches)
+        if len(images) == 1 and chain.relation == "eq":
+            chain, known = _named(chain, new, branches[0].image)
+    cases = [
+        (between(piece[0], variable, piece[1], True), branch.inverse, between(b[0], new, b[1], True))
+        for piece, branch, b in zip(found, branches, (branch.image for branch in branches), strict=True)
+    ]
+    fields = {"new": new, "value": value, "unknown": variable, "cases": cases, "signs": signs}
+    return Transformed(Section("transform", fields | {"chain": chain, "known": known}), chain, known)
+
+
+def _sign_cases(context: Context, value: Term, values: Values | None) -> Iterator[tuple[Relation, ...]]:
+    """The signs that the constants of the value can have, the positive ones first."""
+    scope, choices = Scope(context, values), []
+    for symbol in symbols(value):
+        if symbol not in context.draws and Scope(context).sign(symbol) not in (NEGATIVE, POSITIVE):
+            cases = [Relation(symbol, ">", ZERO), Relation(symbol, "<", ZERO)]
+            choices.append([case for case in cases if scope.truth(case) is not False] or cases)
+    if len(choices) > _MOST_SIGNS:
+        raise NoClosedForm("the direction of the map depends on too many constants")
+    return product(*choices)
+
+
+def transforms(source: Derivation, new: Sym, value: Term, values: Values | None) -> Iterator[Transformed]:
+    """From the unknown's density: one result, or one for each case of the constants' signs."""
+    try:
+        yield _transformed(source, new, value, ())
+    except Undecided:
+        assert isinstance(source.subject, Prob)
+        # A constant that only shifts the value needs no sign.
+        slope = derivative(value, source.subject.of[0].variable)
+        for signs in _sign_cases(source.context, slope, values):
+            yield _transformed(source, new, value, signs)

@@ -35,5 +35,7 @@ def by_trial(model: Model) -> Constructed | None:
             sections = [Section("trial", {"prior": prior, "unknown": variable}), found[0]]
             parameters = tuple(map(base_of, prior.density.arguments))
             kernel = collected.priors[0].each.kernel
-            return Constructed("conjugate", sections, found[1].context, kernel, parameters, (prior.density,))
+            return Constructed(
+                "conjugate", sections, found[1].context, kernel, parameters, (prior.density,), True
+            )
     return None

@@ -5,17 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from derive.algebra import split
-from derive.kernel import Context
+from derive.algebra import split, with_indicator
+from derive.errors import InputError
+from derive.kernel import Context, Scope
 from derive.kernel.balls import NoValue
+from derive.kernel.existence import of_formula
 from derive.moves.chain import written
-from derive.moves.match import narrowed
 from derive.numeric.formulas import Formulas
 from derive.numeric.law import NumericLaw
 from derive.numeric.laws import has_numbers, law_of
 from derive.numeric.quadrature import Axis
 from derive.numeric.tabulated import Tabulated
+from derive.numeric.unnamed import Unnamed
 from derive.numeric.values import Values
+from derive.printing import source
 from derive.terms import Density, Sym, Term, base_of
 
 
@@ -33,14 +36,20 @@ def law_of_formula(
     formula: Term, density: Density, context: Context, values: Values, normalised: bool = False
 ) -> Tabulated:
     """`density` gives the variable and its range."""
-    variable = base_of(density.at)
-    known = Formulas(context, values, [variable])
-    formula = context.unsealed().unfold(formula)
-    kernel = split(formula, variable)
-    pieces = [range_of_density(known, density, narrowed(context, density.limits, kernel) or ())]
-    integrand = values.pooled(formula if normalised else kernel.kernel)
-    logarithm = known.pointwise(integrand, [variable], log=True)
-    return Tabulated(logarithm, pieces, lambda _: pieces, known.hints, known.work(integrand), normalised)
+    variable, context = base_of(density.at), context.unsealed()
+    formula, outside = context.unfold(formula), context.forget(variable)
+    # An end that depends on an unknown bounds nothing.
+    bounds = tuple(b for b in context.unfold(density).support if b.free <= {variable, *values.fixed})
+    scope = Scope(outside.whole(variable) if density.law.discrete else outside, values)
+    kernel = formula if normalised else split(formula, variable).kernel
+    integrand = of_formula(scope, [variable], with_indicator(kernel, bounds))
+    law = Unnamed(integrand, integrand.term, values)
+    if law.existence.empty or not (normalised or law.existence.finite):
+        cause = "is not known to be a distribution" if law.existence.finite is None else "is improper"
+        raise InputError(f"the density of {source(variable)} {cause} for these numbers")
+    logarithm = law.known.pointwise(values.pooled(law.formula), [variable], log=True)
+    cost = law.known.work(values.pooled(law.formula))
+    return Tabulated(logarithm, law.ranges[0], law.raw_moment, law.known.hints, cost, normalised)
 
 
 def law_at(density: Density, context: Context, values: Values) -> NumericLaw:

@@ -5,33 +5,36 @@ zero can lose digits unnoticed. What has no formula is left to quadrature, and m
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from flint import arb
 
 from derive.algebra import beside
+from derive.catalogue import is_circular
 from derive.catalogue.record import ENTRIES
 from derive.errors import InputError
-from derive.kernel import Context, Derivation
+from derive.kernel import Context, Derivation, Scope
 from derive.kernel.balls import Evaluator, Real
+from derive.kernel.existence import Existence, by_record, kernel_of, of_formula
 from derive.moves.chain import written
 from derive.moves.document import Document
+from derive.moves.lecture import existence_at
 from derive.moves.names import Names
 from derive.moves.posterior import Collected
+from derive.moves.propriety import Account, account
 from derive.moves.renew import renew
 from derive.numeric.precision import precisely, sharp
-from derive.numeric.ranges import check_ranges, first_failure
+from derive.numeric.ranges import check_ranges
 from derive.numeric.request import Request
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import (
-    INFINITY,
-    MINUS_INFINITY,
     ONE,
     Entrywise,
+    Event,
     Mass,
     Moment,
     Prob,
@@ -42,10 +45,13 @@ from derive.terms import (
     Term,
     call,
     events,
+    juxtaposed,
 )
 
 if TYPE_CHECKING:
-    from derive.numeric.numerical import Quadrature
+    from derive.numeric.unnamed import Figure, Unnamed
+
+_MOMENTS: tuple[Literal["mean", "variance"], ...] = ("mean", "variance")
 
 
 @dataclass(frozen=True)
@@ -60,25 +66,41 @@ class Quantity:
 class Example:
     values: Values
     given: list[Quantity]
+    # Whether the law that the example is about is a distribution, and for a full conditional the joint one.
+    existence: Existence
+    propriety: Existence
+    # A proviso of the derivation that these numbers break.
+    underived: Relation | None = None
     parameters: list[Quantity] = field(default_factory=list)
     # By unknown and then by kind. None where the summary does not exist for these numbers.
     summaries: dict[Sym, dict[str, Quantity | None]] = field(default_factory=dict)
     log_evidence: Quantity | None = None
     new: list[Quantity] = field(default_factory=list)
     predictive: Quantity | None = None
-    # Whether quadrature gave any of the figures, and whether it was needed and did not settle.
+    angles: list[Sym] = field(default_factory=list)
+    # What is not finite, and why.
+    infinite: list[tuple[Term, Account]] = field(default_factory=list)
+    # What could not be shown to be finite or infinite, and the figure that it has if it is finite.
+    unknown: list[Term] = field(default_factory=list)
+    unproved: list[Quantity] = field(default_factory=list)
+    # What is finite, but has no figure because quadrature did not settle.
+    unsettled: list[Term] = field(default_factory=list)
     numerical: bool = False
-    unsettled: bool = False
-    # A condition for a proper posterior that these numbers break.
-    improper: Relation | None = None
-    # One that only the formula of the posterior's family needs.
-    unconventional: Relation | None = None
+
+    @property
+    def improper(self) -> bool:
+        return self.existence.finite is False
+
+    @property
+    def complete(self) -> bool:
+        answered = not (self.unknown or self.unsettled or (self.underived and not self.summaries))
+        return self.improper or (answered and bool(self.existence.finite))
 
 
 def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     """The names that a worked example still needs."""
     model, collected = document.model, document.collected
-    given = {*values.known, *values.summarised, *model.context.sizes.values()}
+    given = {*values.fixed, *model.context.sizes.values()}
     absent = [symbol for symbol in model.entries if symbol not in given]
     if conditional and collected:
         return [s for s in absent if s in collected.joint.kernel.free and s not in collected.variables]
@@ -91,11 +113,16 @@ class _Worker:
         self.document, self.values = document, values
         given = [Quantity(*pair) for pair in values.typed.values()]
         given += [Quantity(size, value) for size, value in values.point.items() if size not in values.typed]
-        self.example = Example(values, given)
+        existence, propriety = existence_at(document, values)
+        if existence.empty:
+            raise InputError("these data are impossible under the prior: no value of the unknown is left")
+        self.example = Example(values, given, existence, propriety)
+        if document.update:
+            self.example.underived = Scope(document.update.context, values).unmet()
         values.mass = self._mass
 
     def _mass(self, evaluator: Evaluator, term: Mass) -> Real:
-        from derive.numeric.numerical import mass
+        from derive.numeric.masses import mass
 
         self.example.numerical = True
         return mass(evaluator, term)
@@ -107,48 +134,53 @@ class _Worker:
         value = precisely(lambda: sharp(self.values.evaluator(context)(term)))
         return Quantity(name, [row[0] for row in value] if name.shape[1:] == (ONE,) else value)
 
-    def failing(self, context: Context, conditions: Sequence[Relation]) -> Relation | None:
-        return next(
-            (c for c in conditions if precisely(partial(first_failure, context, self.values, c)) is not None),
-            None,
-        )
-
     def closed_forms(self) -> None:
         document, example = self.document, self.example
-        update = document.update
-        definitions = update.definitions if update else document.own.definitions if document.own else []
-        if update and (failed := self.failing(update.context, update.provisos)):
-            moves = any(limit.free for limit in update.density.limits)
-            if moves or all(draw.density.law.normalised for draw in document.model.priors):
-                raise _impossible(update.context.unfold(failed))
-            example.improper = failed
-        elif update and (failed := self.failing(update.context, update.conventions)):
-            example.unconventional = failed
-            return
-        for definition in definitions if not example.improper else ():
+        source_of = document.update or document.own
+        for definition in source_of.definitions if source_of else ():
             example.parameters.append(self.quantity(definition.context, definition.first, definition.first))
-        for variable, summaries in document.summaries.items() if not example.improper else ():
-            for kind, summary in summaries.items():
-                result = summary.result
-                exists = result and not self.failing(result.context, summary.provisos)
-                found = (
-                    self.quantity(result.context, result.first, result.last) if result and exists else None
-                )
-                example.summaries.setdefault(variable, {})[kind] = found
-        for variable, known in document.marginals.items() if not example.improper else ():
-            if known.density and (formula := known.density.summary("entry_variance")):
-                example.summaries[variable]["variance"] = self._entry_variances(known, formula)
-        if (chain := document.evidence) and not example.improper:
-            example.log_evidence = self.quantity(
-                chain.context, call("log", chain.first), call("log", chain.last)
-            )
+        for variable, known in document.marginals.items():
+            if (
+                known.context.unsealed().unfold(known.last).free - {variable, *known.context.sizes}
+                <= self._valued
+            ):
+                self._recorded(variable, known)
+        if chain := document.evidence:
+            logs = call("log", chain.first), call("log", chain.last)
+            example.log_evidence = self.quantity(chain.context, *logs)
 
-    def _entry_variances(self, known: Derivation, summary: Summary) -> Quantity | None:
+    @property
+    def _valued(self) -> set[Term]:
+        return {*self.values.fixed, *self.document.model.context.sizes.values()}
+
+    def _recorded(self, variable: Sym, known: Derivation) -> None:
+        """The summaries for which the family's record has a formula."""
+        found, scope = self.example.summaries.setdefault(variable, {}), Scope(known.context, self.values)
+        assert known.density and isinstance(known.first, Prob)
+        for kind, summary in self.document.summaries.get(variable, {}).items():
+            result = summary.result
+            if kind == "mode":
+                given = result and not scope.unmet() and all(map(scope.truth, summary.provisos))
+                found[kind] = (
+                    self.quantity(result.context, result.first, result.last) if result and given else None
+                )
+                continue
+            existence = by_record(known, kind, self.values)
+            if existence.finite and result:
+                found[kind] = self.quantity(result.context, result.first, result.last)
+            elif existence.finite is False:
+                found[kind] = None
+                self.example.infinite.append(
+                    (Moment(kind, known.density.at, known.first.given), account(existence))
+                )
+        if formula := known.density.summary("entry_variance"):
+            finite = all(map(scope.truth, formula.conditions))
+            found["variance"] = self._entry_variances(known, formula) if finite else None
+
+    def _entry_variances(self, known: Derivation, summary: Summary) -> Quantity:
         """Of a random matrix, from the entries of the matrix among its parameters."""
         context, density = known.context, known.density
         assert density and isinstance(known.first, Prob)
-        if self.failing(context, summary.conditions):
-            return None
 
         def variances() -> Any:
             evaluator = self.values.evaluator(context)
@@ -191,82 +223,115 @@ class _Worker:
                     f"{source(old)}, for which no new value is given,",
                 )
         values.complete_totals(context)
-        check_ranges(context, values, {new: old for old, new in renewed.items()}, "in the prediction, ")
+        about_new = replace(
+            context, facts=tuple(f for f in context.facts if not f.free.isdisjoint(renewed.values()))
+        )
+        check_ranges(about_new, values, {new: old for old, new in renewed.items()}, "in the prediction, ")
         return context, renewed
 
-    def by_quadrature(
-        self, request: Request, functions: Sequence[tuple[Sym, Term]], conditional: bool
-    ) -> None:
-        """Whatever is still missing, for one or two unknown numbers."""
-        document, example = self.document, self.example
-        collected = document.collected or (document.update.collected if document.update else None)
+    @cached_property
+    def joint(self) -> "Unnamed | None":
+        """The posterior as quadrature takes it, for one or two unknown numbers."""
+        collected = self.document.collected
         if not collected or not _within_reach(collected):
-            return
-        wanted = [
-            (name, term)
-            for name, term in (*((v, v) for v in collected.variables), *functions)
-            if not {"mean", "variance"} <= example.summaries.get(name, {}).keys()
-        ]
-        predicting = bool(request.draws) and not example.predictive
-        weighing = not (example.log_evidence or conditional)
-        if not (wanted or predicting or weighing):
-            return
-        from derive.numeric.numerical import Quadrature
+            return None
+        from derive.numeric.unnamed import Unnamed
 
-        context, variables = collected.chain.context, collected.variables
-        given = cast(Prob, collected.chain.subject).given
-        supports = [prior.draw.density for prior in collected.priors]
-        quadrature = Quadrature(context, variables, self.values)
-        kernel = collected.product
-        if collected.limits and {*collected.limits}.isdisjoint((INFINITY, MINUS_INFINITY)):
-            room = Relation(
-                collected.limits[0], "<=" if supports[0].law.discrete else "<", collected.limits[1]
-            )
-            if self.failing(context, [room]):
-                raise _impossible(room)
-        grid = quadrature.grid(kernel, supports)
-        if grid is None:
-            example.unsettled = bool(wanted or predicting)
+        return Unnamed(
+            kernel_of(collected.chain, self.values), collected.product, self.values, self.example.existence
+        )
+
+    def _law_for(self, function: Term) -> "Unnamed | None":
+        """The named marginal of the function's one unknown, and otherwise the joint posterior."""
+        document = self.document
+        variable, *others = (unknown for unknown in document.model.unknowns if unknown in function.free)
+        known = document.marginals.get(variable)
+        several = len(document.model.unknowns) > 1 and not document.only_conditionals
+        if several and not (others or self.example.underived) and known and known.density:
+            if known.density.at is variable and not any(
+                s.shape for s in known.context.unsealed().unfold(known.last).free
+            ):
+                from derive.numeric.unnamed import Unnamed
+
+                return Unnamed(kernel_of(known, self.values), written(known.density, variable), self.values)
+        joint = self.joint
+        return joint if joint and {variable, *others} <= set(joint.variables) else None
+
+    def _is_angle(self, variable: Sym) -> bool:
+        known = self.document.marginals.get(variable)
+        laws = [draw.density.law for draw in self.document.model.priors if draw.variable is variable]
+        laws += [known.density.law] if known and known.density else []
+        return any(map(is_circular, laws))
+
+    def moments(self, name: Sym, function: Term, given: tuple[Event, ...]) -> None:
+        """Those that no formula gave."""
+        found = self.example.summaries.setdefault(name, {})
+        if found.keys() >= set(_MOMENTS) or not function.free <= self._valued | set(
+            self.document.model.unknowns
+        ):
             return
-        for name, term in wanted:
-            moments = Moment("mean", name, given), Moment("variance", name, given)
-            figures: dict[str, Quantity | None] = {
-                moment.kind: None if value is None else self._estimate(moment, arb(value))
-                for moment, value in zip(moments, grid.moments(quadrature.on(grid, term)), strict=True)
-            }
-            example.summaries[name] = figures | example.summaries.get(name, {})
-        if weighing and (scale := self._log_constant(collected, quadrature)) is not None:
-            example.log_evidence = self._estimate(call("log", Prob(given, ())), scale + grid.log_total)
-        if predicting:
-            context, renewed = self.new_values(request)
-            new = [context.draws[renewed[draw.variable]] for draw in request.draws]
-            integrand = beside(kernel, *(written(draw.density, *variables) for draw in new))
-            further = Quadrature(context, variables, self.values).grid(integrand, supports)
-            if further:
-                ratio = arb(further.log_total - grid.log_total).exp()
-                example.predictive = self._estimate(Prob(events(d.variable for d in new), given), ratio)
-            example.unsettled = further is None
+        if (law := self._law_for(function)) is None:
+            return
+        if angle := name is function and self._is_angle(name):
+            self.example.angles.append(name)
+        for kind, figure in zip(
+            _MOMENTS, law.direction(name) if angle else law.moments(function), strict=True
+        ):
+            if kind not in found:
+                term = Moment(kind, name, given)
+                if (quantity := self._estimate(term, figure)) or figure.existence.finite is False:
+                    found[kind] = quantity
 
-    def _estimate(self, term: Term, value: arb) -> Quantity:
-        self.example.numerical = True
-        return Quantity(term, value)
+    def _estimate(self, term: Term, figure: "Figure") -> Quantity | None:
+        """The figure, if it is known to exist. Otherwise the example says what is known of it."""
+        example, finite = self.example, figure.existence.finite
+        quantity = None if figure.value is None else Quantity(term, arb(figure.value))
+        example.numerical |= quantity is not None
+        if finite is False:
+            example.infinite.append((term, account(figure.existence)))
+        elif not (finite and example.existence.finite):
+            example.unknown.append(term)
+            example.unproved += [quantity] if quantity else []
+        elif quantity is None:
+            example.unsettled.append(term)
+        else:
+            return quantity
+        return None
 
-    def _log_constant(self, collected: Collected, quadrature: "Quadrature") -> arb | None:
-        """Of the factor from the kernel to likelihood × prior. None if the prior cannot be normalised."""
-        parts, priors, total = list(collected.samples), collected.priors, 0.0
+    def evidence(self, given: tuple[Event, ...]) -> None:
+        """The integral of the kernel, times the factor from that to likelihood × prior."""
+        collected = self.document.collected
+        if not (collected and _within_reach(collected)):
+            return
+        from derive.numeric.unnamed import Figure, Unnamed
+
+        parts, priors, scale = list(collected.samples), collected.priors, 0.0
         if all(prior.draw.density.law.exact for prior in priors):
             parts += priors
         else:
-            own = quadrature.grid(beside(*(p.whole.kernel for p in priors)), [p.draw.density for p in priors])
-            if own is None:
-                return None
-            total = own.log_total
-        constant = beside(*(part.whole.constant for part in parts))
-        return arb(self.quantity(collected.chain.context, constant, call("log", constant)).value) - total
+            formula = beside(*(prior.whole.kernel for prior in priors))
+            scope = Scope(collected.chain.context, self.values)
+            own = Unnamed(of_formula(scope, collected.variables, formula), formula, self.values)
+            if not (own.existence.finite and own.integral):
+                return
+            scale = own.integral.log_total
+        assert self.joint
+        constant, integral = beside(*(part.whole.constant for part in parts)), self.joint.integral
+        factor = float(self.quantity(collected.chain.context, constant, call("log", constant)).value)
+        figure = Figure(self.example.existence, factor - scale + integral.log_total if integral else None)
+        self.example.log_evidence = self._estimate(call("log", Prob(given, ())), figure)
 
-
-def _impossible(needed: Relation) -> InputError:
-    return InputError(f"these data are impossible under the prior: a posterior needs {source(needed)}")
+    def predict(self, request: Request, given: tuple[Event, ...]) -> None:
+        context, renewed = self.new_values(request)
+        if self.document.predictions and not self.example.underived:
+            chain = self.document.predictions[0].chain
+            self.example.predictive = self.quantity(chain.context, chain.first, chain.last)
+        elif joint := self.joint:
+            new = [context.draws[renewed[draw.variable]].density for draw in request.draws]
+            formula = beside(*(written(density, *joint.variables) for density in new))
+            figure = joint.average_density(juxtaposed(new), formula, all(d.law.discrete for d in new))
+            term = Prob(events(renewed[draw.variable] for draw in request.draws), given)
+            self.example.predictive = self._estimate(term, figure)
 
 
 def _within_reach(collected: Collected) -> bool:
@@ -283,13 +348,19 @@ def worked_example(
     conditional: bool,
 ) -> Example:
     worker = _Worker(document, values)
-    worker.closed_forms()
-    example = worker.example
-    if example.improper or document.verdict == "improper":
+    example, collected = worker.example, document.collected
+    if example.improper or collected is None:
         return example
-    if request.draws and document.predictions and not example.unconventional:
-        chain = document.predictions[0].chain
-        worker.new_values(request)
-        example.predictive = worker.quantity(chain.context, chain.first, chain.last)
-    worker.by_quadrature(request, functions, conditional)
+    if not example.underived:
+        worker.closed_forms()
+    given = cast(Prob, collected.chain.subject).given
+    for variable in collected.variables:
+        worker.moments(variable, variable, given)
+    if not conditional:
+        for name, function in functions:
+            worker.moments(name, function, given)
+        if not example.log_evidence:
+            worker.evidence(given)
+    if request.draws:
+        worker.predict(request, given)
     return example

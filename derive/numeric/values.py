@@ -110,6 +110,10 @@ class Values:
         return Evaluator(self.exact_point(), context.definitions, self.mass)
 
     @property
+    def fixed(self) -> set[Sym]:
+        return self.known | self.summarised
+
+    @property
     def known(self) -> set[Sym]:
         return {*self.point, *self.roots}
 
@@ -129,6 +133,7 @@ def read_values(model: Model, given: Mapping[str, Any], settable: Collection[Sym
         if (symbol in model.unknowns and symbol not in settable) or symbol not in {
             *model.entries,
             *model.dimensions,
+            *model.extras,
         }:
             role = "an unknown" if symbol in model.unknowns else "defined by the model"
             raise InputError(f"{name} is {role}, so it cannot be given a value")

@@ -62,6 +62,7 @@ from derive.terms import (
     Transpose,
     base_of,
     entry_at,
+    non_zero,
 )
 from derive.terms.names import Name, read_name
 
@@ -343,6 +344,12 @@ class Layout:
             follower = next((r for r in waiting[:1] if r.ordered[0] is middle and middle.free), None)
             if first.right.shape or first.left.shape:
                 boxes.append(row(self(middle), Sign(">" if self.source else "succ"), self(low)))
+            elif (
+                not self.source
+                and isinstance(middle, Pow)
+                and first.ascending is non_zero(middle.base).ascending
+            ):
+                boxes.append(row(self(middle.base), Sign("!="), self(low)))
             elif follower and "=" not in (first.sign, follower.sign):
                 waiting.pop(0)
                 signs = [Sign("<" if relation.strict else "<=") for relation in (first, follower)]

@@ -16,10 +16,9 @@ MAX_TITLE = 500
 # However the update is derived, its section is asked for and cited by one name.
 _CALLED = {
     **dict.fromkeys(("apart", "binary", "mixture", "one-of-several", "own-family", "pair"), "posterior"),
-    **dict.fromkeys(("improper", "not-conjugate", "unmatched"), "posterior"),
+    **dict.fromkeys(("kernel-only", "propriety", "not-conjugate", "unmatched"), "posterior"),
     **dict.fromkeys(("predictive-in-stages", "predictive-mixture"), "predictive"),
     "smoothing": "marginal",
-    "claim-in-numbers": "claim",
     "closing": "assumptions",
 }
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from derive.kernel import Counterexample, Link, Step, Undecided, decide
+from derive.kernel import Counterexample, Link, Step, Undecided
 from derive.render.replay import checked
+from derive.search.counterexamples import decide
 from derive.terms import (
     ONE,
     TWO,

@@ -68,7 +68,7 @@ class Variants(Sheet):
                 except InputError as error:
                     failure = error
                     continue
-                if not (example.improper or example.unsettled):
+                if example.complete and not example.improper:
                     examples[name] = example
                     if _varied(example, model.data):
                         break

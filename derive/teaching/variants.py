@@ -11,7 +11,6 @@ from flint import fmpq, fmpq_mat
 
 from derive.errors import InputError
 from derive.kernel.balls import NoValue
-from derive.kernel.sampler import Sampler
 from derive.kernel.threads import working_precision
 from derive.model import Model
 from derive.numeric.densities import law_at
@@ -19,6 +18,7 @@ from derive.numeric.law import NumericLaw
 from derive.numeric.ranges import check_ranges
 from derive.numeric.values import Values, read_values, size_of
 from derive.printing import source
+from derive.search.points import Sampler
 from derive.terms import Density, Draw, Sym, number, substitute
 
 _TRIES, _BITS, _REACH = 40, 96, 3

@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 
 from derive.terms.tree import (
     ONE,
+    TWO,
     ZERO,
     Add,
     Big,
@@ -18,13 +19,17 @@ from derive.terms.tree import (
     Entrywise,
     Event,
     Indexed,
+    Indicator,
     Integral,
     Joint,
+    Moment,
     Mul,
     Neg,
     Num,
+    Pow,
     Prob,
     Range,
+    Relation,
     Sym,
     Term,
 )
@@ -60,6 +65,10 @@ def minus(left: Term, right: Term) -> Term:
     return Add((left, Neg(right)))
 
 
+def non_zero(term: Term) -> Relation:
+    return Relation(Pow(term, TWO), ">", ZERO)
+
+
 def joined(terms: Iterable[Term]) -> Term:
     """The terms added as they stand."""
     kept = tuple(term for term in terms if term is not ZERO)
@@ -89,6 +98,21 @@ def base_of(variable: Term) -> Sym:
 
 def involves(term: Term, variables: Term) -> bool:
     return not term.free.isdisjoint(variables.free)
+
+
+def is_integer(term: Term, integers: frozenset[Sym]) -> bool:
+    match term:
+        case Num(value):
+            return value.denominator == 1
+        case Indicator():
+            return True
+        case Pow(base, Num(exponent)):
+            return exponent.denominator == 1 and is_integer(base, integers)
+        case Sym() | Indexed() | Component():
+            return base_of(term) in integers
+        case Add() | Neg() | Mul() | Big() | Call("max" | "min" | "abs"):
+            return all(is_integer(child, integers) for child in term.children)
+    return False
 
 
 def together(variables: Iterable[Sym]) -> Term:
@@ -137,6 +161,10 @@ def substitute(term: _Node, values: Mapping[Sym, Term]) -> _Node:
     elif isinstance(term, Entrywise):
         body, index = _under_binder(term.body, term.range.index, values)
         result = Entrywise(body, Range(index, substitute(term.range.size, values)))
+    elif isinstance(term, Moment):
+        fixed = {symbol: value for symbol, value in values.items() if symbol not in term.averaged}
+        given = tuple(substitute(event, values) for event in term.given)
+        result = Moment(term.kind, substitute(term.body, fixed), given)
     elif isinstance(term, Component):
         result = entry_at(substitute(term.whole, values), substitute(term.index, values))
     else:

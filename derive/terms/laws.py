@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Literal, TypeVar, cast
 
-from derive.terms.build import entry_at, range_of, rewrite, substitute, unused
+from derive.terms.build import entry_at, is_integer, range_of, rewrite, substitute, unused
+from derive.terms.support import Support, support_of
 from derive.terms.tree import (
-    INFINITY,
-    MINUS_INFINITY,
+    ONE,
     Big,
     Call,
     Indexed,
@@ -22,6 +22,7 @@ from derive.terms.tree import (
 
 # In a record: the dimension of the variable, and the indices of a list's entries.
 DIMENSION, ENTRY, OTHER_ENTRY = Sym("#d"), Sym("#k"), Sym("#j")
+CATALOGUE = object()
 _Node = TypeVar("_Node", bound=Term)
 
 
@@ -37,7 +38,7 @@ class Summary:
 class Law:
     """If `normalised`, then under `conditions` the `formula` integrates to one over `support`.
 
-    The kernel takes that on trust.
+    The kernel takes that on trust where the law is `recorded`, which only the catalogue can make it.
     """
 
     family: str
@@ -59,22 +60,24 @@ class Law:
     exact: bool = True
     # The laws that this one was made from.
     parts: tuple[Law, ...] = ()
+    # A copy with changes is made without the seal, and so is not recorded.
+    seal: InitVar[object] = None
+    recorded: bool = field(init=False, default=False)
+
+    def __post_init__(self, seal: object) -> None:
+        object.__setattr__(self, "recorded", seal is CATALOGUE and all(part.recorded for part in self.parts))
+        if not self.recorded:
+            object.__setattr__(self, "summary", lambda _: None)
 
     def __repr__(self) -> str:
         return f"Law({self.family}{self.keywords})"
 
+    @cached_property
+    def domain(self) -> Support:
+        def is_whole(end: Term) -> bool:
+            return is_integer(end, frozenset(self.integers))
 
-def limits(support: tuple[Relation, ...], variable: Sym) -> tuple[Term, Term]:
-    """The ends of a support. Where a record bounds one side twice, the last bound is the tighter."""
-    lower: Term = MINUS_INFINITY
-    upper: Term = INFINITY
-    for bound in support:
-        smaller, larger = bound.ordered
-        if larger is variable:
-            lower = smaller
-        elif smaller is variable:
-            upper = larger
-    return lower, upper
+        return support_of(self.support, self.variable, self.discrete, self.conditions, is_whole)
 
 
 @node
@@ -125,8 +128,13 @@ class Density(Term):
         return tuple(map(self.instance, self.law.conditions))
 
     @cached_property
+    def domain(self) -> Support:
+        return self.law.domain.map(self.instance)
+
+    @cached_property
     def limits(self) -> tuple[Term, Term]:
-        lower, upper = limits(self.law.support, self.law.variable)
+        """The ends of an interval outside which the density is zero. It may be zero inside too."""
+        lower, upper = self.law.domain.hull
         return self.instance(lower), self.instance(upper)
 
     def summary(self, kind: str) -> Summary | None:
@@ -173,3 +181,8 @@ class Draw:
     def parents(self) -> frozenset[Sym]:
         """Every symbol of the arguments, random or not."""
         return frozenset[Sym]().union(*(argument.free for argument in self.density.arguments))
+
+
+def repeated(term: Term, draw: Draw) -> Term:
+    """The product of a term over a statement's index, if it has one."""
+    return Big("prod", term, draw.index, draw.size) if draw.index and draw.size and term is not ONE else term

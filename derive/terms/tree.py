@@ -319,10 +319,19 @@ class Prob(Term):
 
 @node
 class Moment(Term):
-    inert = (1,)
     kind: Literal["mean", "variance", "mode"]
     body: Term
     given: tuple[Event, ...]
+
+    @property
+    def averaged(self) -> frozenset[Sym]:
+        """The one symbol of the body, indices aside. Of several, any might be fixed, so all count as free."""
+        entries = (part for part in self.body.walk() if isinstance(part, Indexed | Component))
+        symbols = self.body.free.difference(*(entry.index.free for entry in entries))
+        return symbols if len(symbols) == 1 else _NO_SYMBOLS
+
+    def _free(self, below: frozenset[Sym]) -> frozenset[Sym]:
+        return (self.body.free - self.averaged).union(*(event.free for event in self.given))
 
     def _shape(self) -> Shape:
         shape = self.body.shape

@@ -165,15 +165,35 @@ def test_every_derivative_is_a_proved_step():
         ("x ~ Poisson(t); t ~ Gamma(0.001, 0.001)", {"x": 0}, "boundary"),
         ("x[i] ~ Uniform(0, t); t ~ Gamma(2, 1)", {"x": [1, 3]}, "boundary"),
         ("x[i] ~ Normal(t, 1); t ~ Truncated(Normal(0, 1), lower=0)", {"x": [-1, 1]}, "boundary"),
-        ("y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i]))); t ~ kernel(1)", {"x": [-1, 2], "y": [0, 1]}, "runaway"),
+        (
+            "y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i] - u))); t ~ kernel(1); u ~ kernel(1)",
+            {"x": [-1, 2], "y": [0, 1]},
+            "runaway",
+        ),
         ("x[i] ~ Normal(t^2, 1); t ~ kernel(1)", {"x": [-1, 1]}, "indefinite"),
-        ("x[i] ~ Normal(t + u, 1); t ~ kernel(1); u ~ kernel(1)", {"x": [1, 2]}, "indefinite"),
+        ("x[i] ~ StudentT(3, t + u, 1); t ~ kernel(1); u ~ kernel(1)", {"x": [1, 2]}, "indefinite"),
     ],
 )
 def test_no_normal_is_given_without_a_rounded_interior_peak(model, values, trouble):
     found = fit(model, "laplace", values)
     assert (found.complete, found.numbers["trouble"], found.numbers["mean"]["t"]) == (False, trouble, None)
     assert "no Laplace approximation" in " ".join(found.text().split())
+
+
+@pytest.mark.parametrize("method", ["laplace", "variational", "mcmc"])
+@pytest.mark.parametrize(
+    ("model", "values"),
+    [
+        ("y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i]))); t ~ kernel(1)", {"x": [-1, 2], "y": [0, 1]}),
+        ("x[i] ~ Normal(t + u, 1); t ~ kernel(1); u ~ kernel(1)", {"x": [1, 2]}),
+        ("y[i] ~ Poisson(r + 1); r ~ kernel(1/r, r > 0)", {"y": [20, 25, 30]}),
+        ("y[i] ~ Normal(t[i], 1); t[i] ~ Normal(0, var=v); v ~ kernel(1/v, v > 0)", {"y": [3, -4, 5, 2]}),
+        ("x[i] ~ Normal(0, var=v); v ~ Exponential(1)", {"x": [0, 0, 0]}),
+    ],
+)
+def test_an_improper_posterior_is_not_approximated(model, values, method):
+    with pytest.raises(derive.InputError, match="improper"):
+        fit(model, method, values)
 
 
 def test_a_second_mode_is_reported():

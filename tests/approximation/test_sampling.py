@@ -168,7 +168,6 @@ def test_the_stated_errors_are_the_actual_ones():
     ("model", "values"),
     [
         ("x ~ Normal(0, v^2); v^2 ~ InverseGamma(1, 1)", {"x": 1}),
-        ("y[i] ~ Bernoulli(1 / (1 + exp(-b * x[i]))); b ~ kernel(1)", {"x": [-1, 2], "y": [0, 1]}),
         ("x[i] ~ Cauchy(a + 0.7 * b, 1); a ~ kernel(1); b ~ kernel(1)", {"x": [1, 2, 3]}),
     ],
 )

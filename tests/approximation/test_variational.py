@@ -115,9 +115,10 @@ def test_with_one_conjugate_unknown_the_bound_is_the_evidence(model, values):
 
 
 def test_a_fixed_point_that_depends_on_the_start_is_not_trusted():
-    assert not fit(
-        "x[i] ~ Normal(a + b, 1); a ~ kernel(1); b ~ kernel(1)", "variational", {"x": [1, 2]}
-    ).complete
+    model = "x[i] ~ Normal(a * b, 1); a ~ Normal(0, 1); b ~ Normal(0, 1)"
+    found = fit(model, "variational", {"x": [4, 5, 6]})
+    assert not found.complete
+    assert "settled elsewhere" in " ".join(found.text().split())
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_one_unknown_against_quadrature(name):
 def test_floats_agree_with_the_worked_example(name):
     statements, constants, data = CASES[name]
     numbers, belief = derive.posterior(statements, values=constants | data).numbers, after(name)
-    for kind in ("mean", "variance") if name != "angles" else ():
+    for kind in ("mean", "variance"):
         for unknown, value in numbers[kind].items():
             if value is not None and (unknown, name) not in (("u", "filter"), ("u", "level")):
                 assert getattr(belief, kind)(unknown) == pytest.approx(np.array(value), rel=1e-9)

@@ -6,8 +6,8 @@ import pytest
 from papers import BOTH, COUNTS, NORMAL, POISSON, REGRESSION, WISHART, compiled
 
 import derive
-from derive.kernel import decide
 from derive.render.formats import FORMATS
+from derive.search.counterexamples import decide
 
 TEXTS = [format for format in FORMATS if format != "pdf"]
 

@@ -15,7 +15,7 @@ from derive.audit.reading.opaque import has_calculus, symbols_of, unknown_parts
 from derive.audit.reading.readings import Reading
 from derive.kernel import Counterexample, Link, Undecided
 from derive.kernel.proof import check
-from derive.kernel.refute import counterexample
+from derive.search.counterexamples import counterexample
 from derive.terms import (
     ONE,
     ZERO,

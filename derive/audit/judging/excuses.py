@@ -11,11 +11,11 @@ from flint import arb
 from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.claims import Claim
 from derive.audit.judging.definitions import is_decorated
-from derive.audit.judging.mend import still_differ
 from derive.audit.reading.opaque import symbols_of, unknown_parts
 from derive.audit.show import plain
 from derive.kernel import Counterexample
 from derive.kernel.balls import Evaluator, NoValue
+from derive.kernel.refute import disagree
 from derive.terms import ZERO, Big, Derivative, Div, Indexed, Moment, Mul, Num, Sym, Term, rewrite
 
 # Words that stand for a formula, and never for a free number.
@@ -58,7 +58,7 @@ def _is_rounded(found: Attempt, example: Counterexample) -> bool:
     try:
         values = [tuple(map(Evaluator({**point, **dict(balls.values())}), sides)) for point in example.points]
         signed = found.link == "propto" and len(values) == 1
-        return not signed and not still_differ(found.link, values)
+        return not signed and not disagree(found.link, values)
     except NoValue:
         return True
 

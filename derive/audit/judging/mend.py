@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 from derive.audit.judging.attempts import Attempt
 from derive.audit.reading.opaque import CONSTANT, has_calculus
-from derive.kernel import Counterexample, Link, Undecided
+from derive.kernel import Counterexample, Undecided
 from derive.kernel.balls import Evaluator, NoValue
-from derive.kernel.tables import differ
+from derive.kernel.refute import disagree
 from derive.kernel.threads import working_precision
 from derive.terms import (
     ONE,
@@ -141,22 +140,12 @@ def _anywhere(term: Term, edit: Edit) -> Iterator[Term]:
     yield from edit(term)
 
 
-def still_differ(link: Link, sides: Sequence[Sequence[Any]]) -> bool:
-    """Whether the values of two sides at the points of a counterexample certainly refute a link."""
-    (a, b), (c, d) = sides[0], sides[-1]
-    if link == "eq":
-        return differ(a, b)
-    return differ(a * d, b * c) or bool(a * b < 0) if link == "propto" else differ(a - b, c - d)
-
-
 def _agrees(attempt: Attempt, right: Term, example: Counterexample) -> bool:
     """Whether the counterexample no longer refutes the step, which few wrong guesses achieve."""
     pairs = zip(example.points, example.sides, strict=True)
     try:
         alike = right.shape == attempt.left.shape
-        return alike and not still_differ(
-            attempt.link, [(left, Evaluator(at)(right)) for at, (left, _) in pairs]
-        )
+        return alike and not disagree(attempt.link, [(left, Evaluator(at)(right)) for at, (left, _) in pairs])
     except NoValue:
         return False
 

@@ -8,7 +8,7 @@ from derive.audit.judging.needs import ATOMS, Need, needs
 from derive.audit.reading.lexicon import Lexicon
 from derive.kernel import Context, Undecided
 from derive.kernel.proof import check
-from derive.kernel.sampler import Sampler
+from derive.search.points import Sampler
 from derive.terms import (
     ZERO,
     Add,

@@ -1,7 +1,7 @@
 """Seeded small rational points that satisfy every fact of a context."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,18 +9,25 @@ from typing import Any
 from flint import fmpq, fmpq_mat
 
 from derive.kernel import tables
-from derive.kernel.balls import Evaluator, NoValue, Point
+from derive.kernel.balls import NoValue, Point
 from derive.kernel.context import Context
+from derive.kernel.scope import Scope, Values
 from derive.terms import ONE, ZERO, Big, Call, Indexed, Num, Prob, Range, Relation, Sym, Term, range_of
 
 _WHOLE = [fmpq(k) for k in (1, 2, 3, 0, 4, 5, 7)]
 _FRACTIONS = [fmpq(1, 2), fmpq(1, 4), fmpq(3, 4), fmpq(3, 2), fmpq(1, 10), fmpq(-1), fmpq(-2), fmpq(-1, 2)]
 _FRACTIONS += [fmpq(1, 3), fmpq(2, 3), fmpq(9, 10), fmpq(5, 2)]
 _TRIES_PER_SYMBOL, _LONGEST, _UNSIZED = 25, 1000, 7
+_SPREADS, _REDRAWS = 25, 40
 
 
 class Sampler:
-    def __init__(self, context: Context, terms: Iterable[Term], seed: int = 0) -> None:
+    def __init__(
+        self, context: Context, terms: Iterable[Term], seed: int = 0, values: Values | None = None
+    ) -> None:
+        """What has one of the `values` keeps it, and is left out of the points."""
+        scope = Scope(context, values)
+        self._given, self._fixed = scope.evaluator(), scope.fixed
         self._context, self._random = context, random.Random(seed)
         # That the data have positive probability is not a range; the ranges already say it.
         self._facts = [fact for fact in context.facts if not isinstance(fact.right, Prob)]
@@ -30,7 +37,7 @@ class Sampler:
         free = frozenset[Sym]().union(*(term.free for term in everything))
         extents = [e.size if isinstance(e, Range) else e for symbol in free for e in symbol.shape]
         self._counts = frozenset[Sym]().union(*(size.free for size in (*context.sizes.values(), *extents)))
-        symbols = (free | self._counts) - context.sizes.keys()
+        symbols = (free | self._counts) - context.sizes.keys() - self._fixed
         self._symbols = sorted(symbols, key=lambda s: (s not in self._counts, bool(s.shape), s.name))
         self._free_indices = [index for index in context.sizes if index in free]
         self._definite = {fact.right for fact in self._facts if fact.right.shape}
@@ -52,11 +59,26 @@ class Sampler:
             if point is not None:
                 yield point
 
+    def spreads(self, unknowns: Sequence[Sym], positive: Term, wanted: int) -> Iterator[list[Point]]:
+        """Points that differ in the unknowns alone, until a term is positive at so many of them."""
+        for point in self.points(_SPREADS):
+            found: dict[str, Point] = {}
+            possible = 0
+            for _ in range(_REDRAWS):
+                at = self.redrawn(point, unknowns, 100)
+                if at and (key := str([at[unknown] for unknown in unknowns])) not in found:
+                    found[key] = at
+                    possible += self._satisfied(Relation(positive, ">", ZERO), at)
+                    if possible == wanted:
+                        break
+            if found:
+                yield list(found.values())
+
     def redrawn(self, point: Point, symbols: Iterable[Sym], reach: int) -> Point | None:
         changing = [symbol for symbol in self._symbols if symbol in symbols]
         result = {symbol: value for symbol, value in point.items() if symbol not in changing}
         for symbol in changing:
-            known = {*result, symbol, *self._context.sizes}
+            known = {*result, symbol, *self._context.sizes, *self._fixed}
             facts = [fact for fact in self._facts if symbol in fact.free and fact.free <= known]
             for attempt in range(_TRIES_PER_SYMBOL):
                 result[symbol] = self._draw(symbol, result, reach + 2 * attempt, facts)
@@ -69,7 +91,7 @@ class Sampler:
 
     def _length(self, size: Term | None, point: Point) -> int:
         try:
-            return max(1, min(int(float(Evaluator(point)(size))), _LONGEST)) if size else _UNSIZED
+            return max(1, min(int(float(self._given.at(point)(size))), _LONGEST)) if size else _UNSIZED
         except NoValue:
             return _UNSIZED
 
@@ -110,12 +132,4 @@ class Sampler:
         return matrix * matrix.transpose() + tables.identity(rows) if definite else matrix
 
     def _satisfied(self, fact: Relation, point: Point) -> bool:
-        evaluator = Evaluator(point)
-        task = partial(evaluator.true, fact)
-        for index, size in self._context.sizes.items():
-            if index in fact.free:
-                task = partial(lambda i, n, inner: all(evaluator.each(i, n, inner)), index, size, task)
-        try:
-            return task()
-        except NoValue:
-            return False
+        return self._given.at(point).obeys(fact, self._context.sizes)

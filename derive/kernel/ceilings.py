@@ -1,0 +1,73 @@
+"""Upper bounds on a statement's density, with which an integral in several variables is shown finite."""
+
+from collections import Counter
+from itertools import pairwise
+
+from derive.kernel.field import Undecided
+from derive.kernel.judge import establish
+from derive.kernel.scope import Scope
+from derive.terms import (
+    ZERO,
+    Add,
+    Big,
+    Density,
+    Derivative,
+    Draw,
+    Indicator,
+    Mul,
+    Neg,
+    Pow,
+    Relation,
+    Sym,
+    Term,
+    number,
+    repeated,
+    substitute,
+    unused,
+)
+
+_MOST_COMPARED = 100_000
+
+
+def ceiling(draw: Draw) -> Term:
+    """From the family's record. No mass exceeds one."""
+    density = draw.density
+    if density.law.discrete and density.law.normalised:
+        return repeated(Indicator(density.support), draw)
+    if (found := density.summary("ceiling")) is None:
+        raise Undecided("no bound is known for a density")
+    return repeated(Mul((Indicator(density.support), found.formula)), draw)
+
+
+def by_spread(scope: Scope, draw: Draw, centre: Sym, keep: bool) -> Term:
+    """For a sample whose density falls with the distance from `centre`, which can be near only one value.
+
+    The others are at least half the least gap away. With `keep`, one datum keeps its density, at a value that
+    is left open: the bound is then the sum over the values of the sample.
+    """
+    density, context = draw.density, scope.context
+    distance = unused("d", context.symbols)
+
+    def at(point: Term, middle: Term = ZERO) -> Density:
+        return Density(density.law, point, tuple(substitute(a, {centre: middle}) for a in density.arguments))
+
+    if (
+        not (draw.index and draw.size)
+        or draw.index in at(ZERO).free
+        or density.support
+        or density.law.discrete
+    ):
+        raise Undecided("the data are not one sample on the whole line")
+    outside = context.assume(Relation(distance, ">", ZERO))
+    for side in (distance, Neg(distance)):
+        establish(outside, at(Add((centre, side)), centre), "eq", at(distance), frozenset())
+    if not outside.holds(Relation(Derivative(at(distance), distance), "<=", ZERO)):
+        raise Undecided("the density may not fall with the distance")
+    entries = scope.entries(Big("sum", density.at, draw.index, draw.size), _MOST_COMPARED)
+    counts = Counter(value for value in map(scope.rational, entries) if value is not None)
+    if counts.total() < len(entries) or len(counts) < 2:
+        raise Undecided("the data are not known to differ")
+    gap, tied = min(b - a for a, b in pairwise(sorted(counts))), max(counts.values())
+    nearest = at(distance, centre) if keep else at(ZERO)
+    far = Pow(at(number(gap / 2)).formula, number(len(entries) - tied))
+    return Mul((nearest, Pow(at(ZERO).formula, number(tied - 1)), far))

@@ -1,0 +1,127 @@
+"""The law of φ = g(θ), from branches that invert g and cover the support of θ once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from derive.kernel.context import Context
+from derive.kernel.existence import kernel_of
+from derive.kernel.field import Undecided
+from derive.kernel.judge import between, establish
+from derive.kernel.orders import Expansion
+from derive.kernel.proof import Derivation, Reason, Step
+from derive.kernel.scope import Scope
+from derive.kernel.seal import SEAL
+from derive.kernel.supports import ascending, order, solve
+from derive.terms import (
+    ZERO,
+    Derivative,
+    Indicator,
+    Mul,
+    Prob,
+    Relation,
+    Sym,
+    Term,
+    call,
+    events,
+    joined,
+    juxtaposed,
+    minus,
+    non_zero,
+    substitute,
+)
+
+Ends = tuple[Term, Term]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """On one piece of the support: θ in terms of φ, and the ends of the range that φ takes."""
+
+    inverse: Term
+    image: Ends
+
+
+def pieces(chain: Derivation, cuts: Sequence[Term]) -> list[Ends]:
+    """The open intervals into which the points cut the support of the chain's one variable."""
+    integrand = kernel_of(chain)
+    (variable, *others), scope = integrand.variables, integrand.outside
+    support = solve(scope, integrand.conditions, variable, discrete=False)
+    if others or variable.shape or integrand.is_discrete(variable) or support.kept:
+        raise Undecided("a change of variable is for one continuous number on known intervals")
+    found: list[Ends] = []
+    for interval in support.intervals:
+        lower, upper = interval.lower.point, interval.upper.point
+        inner = (cut for cut in cuts if not _is_outside(scope, cut, lower, upper))
+        points = [lower, *ascending(scope, inner), upper]
+        if len(points) > 2 and not order(scope, lower, points[1]) == order(scope, points[-2], upper) == -1:
+            raise Undecided("a cut could not be placed")
+        found += pairwise(points)
+    return found
+
+
+def _is_outside(scope: Scope, point: Term, lower: Term, upper: Term) -> bool:
+    return any(scope.truth(bound.denied) for bound in between(lower, point, upper, strict=True))
+
+
+def image(context: Context, value: Term, variable: Sym, piece: Ends) -> Ends:
+    """The limits of the value at the two ends of a piece, the smaller first."""
+    scope = Scope(context)
+    first, second = (
+        Expansion(scope, variable, end, side).limit(value) for end, side in zip(piece, (1, -1), strict=True)
+    )
+    slope = Derivative(value, variable)
+    inside = context.forget(variable).assume(*between(piece[0], variable, piece[1], strict=True))
+    if inside.holds(Relation(slope, ">", ZERO)):
+        return first, second
+    if inside.holds(Relation(slope, "<", ZERO)) or order(scope, first, second) > 0:
+        return second, first
+    return first, second
+
+
+def _require_branch(
+    context: Context, value: Term, names: tuple[Sym, Sym], piece: Ends, branch: Branch
+) -> None:
+    """A continuous map with an inverse is monotone, so its range lies between its limits."""
+    (variable, new), scope = names, Scope(context)
+    if variable in branch.inverse.free or any(isinstance(part, Indicator) for part in value.walk()):
+        raise Undecided("the map may not be continuous and one-to-one")
+    inside = context.forget(variable).assume(*between(piece[0], variable, piece[1], strict=True))
+    establish(inside, substitute(branch.inverse, {new: value}), "eq", variable, frozenset())
+    limits = image(context, value, variable, piece)
+    if any(order(scope, ours, theirs) for ours, theirs in zip(limits, branch.image, strict=True)):
+        raise Undecided("the range of the new variable is another")
+
+
+def change_of_variable(
+    chain: Derivation, new: Sym, value: Term, cuts: Sequence[Term], branches: Sequence[Branch], reason: Reason
+) -> Derivation:
+    """p(φ | x) = Σ p(θ | x) |dθ/dφ| over the branches, of which there is one for each piece."""
+    context, first, found = chain.context, chain.subject, pieces(chain, cuts)
+    assert isinstance(first, Prob)
+    variable, scope = first.of[0].variable, Scope(context)
+    hidden = any(variable in scope.context.unfold(name).free for name in chain.last.free - {variable})
+    if new in context.symbols or new in value.free or hidden or len(found) != len(branches) or not found:
+        raise Undecided("the variable cannot be changed")
+    for piece, branch in zip(found, branches, strict=True):
+        _require_branch(context, value, (variable, new), piece, branch)
+    images = list(dict.fromkeys(branch.image for branch in branches))
+    ends = list(images[0]) if len(images) == 1 else ascending(scope, (end for pair in images for end in pair))
+    facts = list(between(ends[0], new, ends[-1], strict=True))
+    terms: list[Term] = [
+        Mul((substitute(chain.last, {variable: b.inverse}), call("abs", Derivative(b.inverse, new))))
+        for b in branches
+    ]
+    if len(set(terms)) == 1 and len(ends) == len(branches) + 1:
+        # One formula serves ranges that meet end to end.
+        terms = terms[:1]
+        facts += [non_zero(new if end is ZERO else minus(new, end)) for end in ends[1:-1]]
+    elif len(images) > 1:
+        terms = [
+            juxtaposed((term, Indicator(between(b.image[0], new, b.image[1], strict=True))))
+            for term, b in zip(terms, branches, strict=True)
+        ]
+    context, subject, about = context.assume(*facts), Prob(events([new]), first.given), frozenset((new,))
+    cites = ("change-of-variables",)
+    step = Step(SEAL, context, subject, chain.relation, joined(terms), reason, "cited", about, cites=cites)
+    return Derivation(SEAL, context, subject, about, (step,))

@@ -1,0 +1,378 @@
+"""Whether a posterior is proper and a moment is finite. Each has three answers: yes, no, and not known."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Literal
+
+from derive.kernel.ceilings import by_spread, ceiling
+from derive.kernel.context import Context
+from derive.kernel.directions import has_null_direction
+from derive.kernel.ends import Behaviour, Line, along
+from derive.kernel.field import NIL, NON_NEGATIVE, NON_POSITIVE, Undecided
+from derive.kernel.judge import establish, smooth, support
+from derive.kernel.proof import Derivation, Reason, Step
+from derive.kernel.scope import Scope, Values
+from derive.kernel.seal import SEAL, Sealed
+from derive.kernel.theorems import densities_of, require_distribution, require_known
+from derive.terms import (
+    HALF,
+    ONE,
+    TWO,
+    Add,
+    Big,
+    Call,
+    Density,
+    Div,
+    Event,
+    Indexed,
+    Indicator,
+    Mass,
+    Mul,
+    Neg,
+    Pow,
+    Prob,
+    Relation,
+    Sym,
+    Term,
+    base_of,
+    call,
+    events,
+    juxtaposed,
+    number,
+    repeated,
+    rewrite,
+    substitute,
+)
+
+_MOST_CASES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Integrand(Sealed):
+    """If ∫ |term| is finite, so is that of the kernel × |function|^power. If `exact`, the converse holds."""
+
+    scope: Scope
+    variables: tuple[Sym, ...]
+    term: Term
+    exact: bool = True
+    function: Term = ONE
+    power: int = 0
+    # The unknowns that were integrated out on the way.
+    removed: tuple[Sym, ...] = ()
+    # Where the kernel is that of a density of the variables, what that is conditional on.
+    given: tuple[Event, ...] | None = None
+
+    @cached_property
+    def outside(self) -> Scope:
+        """The scope that knows nothing of the variables."""
+        return self.scope.within(reduce(Context.forget, self.variables, self.scope.context))
+
+    @cached_property
+    def ranges(self) -> list[Relation]:
+        facts = self.scope.context.facts
+        return [f for f in facts if not f.free.isdisjoint(self.variables) and not isinstance(f.right, Prob)]
+
+    @cached_property
+    def conditions(self) -> list[Relation]:
+        """Where it is not zero."""
+        return list(
+            dict.fromkeys((*self.ranges, *(c.ascending for c in support(self.scope.context, self.term))))
+        )
+
+    @cached_property
+    def factors(self) -> list[Term]:
+        return factors_of(self.term)
+
+    def is_discrete(self, variable: Sym) -> bool:
+        return variable in self.scope.context.integers
+
+
+@dataclass(frozen=True, eq=False)
+class Existence(Sealed):
+    """`finite` is None where it is not known. The rest is what the answer rests on."""
+
+    finite: bool | None
+    integrand: Integrand | None = None
+    lines: Mapping[Sym, Line] = field(default_factory=dict)
+    culprit: Behaviour | None = None
+    # A family's condition that fails, or a vector in some direction of which the kernel is constant.
+    failed: Relation | None = None
+    flat: Sym | None = None
+
+    @property
+    def empty(self) -> bool:
+        """Whether the integrand is zero almost everywhere."""
+        return any(not line.support.intervals for line in self.lines.values())
+
+    @property
+    def conditions(self) -> list[Relation]:
+        """Where it is not known: the integral is finite exactly under these, if there are any."""
+        if self.finite is not None or not (self.integrand and self.integrand.exact):
+            return []
+        line = self.lines.get(self.integrand.variables[0])
+        if len(self.integrand.variables) > 1 or not (line and line.support.is_interval):
+            return []
+        open_ends = [end for piece in line.pieces for end in piece if not end.finite]
+        found = [end.condition for end in open_ends if end.condition]
+        return found if len(found) == len(open_ends) else []
+
+
+NOT_KNOWN = Existence(SEAL, None)
+
+
+def _written(term: Term) -> Term | None:
+    if isinstance(term, Density):
+        return Mul((Indicator(term.support), rewrite(term.formula, _written)))
+    return term if isinstance(term, Mass) else None
+
+
+def factors_of(term: Term) -> list[Term]:
+    """Where the term's indicators hold, its absolute value is the product of theirs."""
+    return list(_factors(rewrite(smooth(term), _written)))
+
+
+def _factors(term: Term) -> Iterator[Term]:
+    match term:
+        case Mul(factors):
+            yield from (part for factor in factors for part in _factors(factor))
+        case Neg(inner):
+            yield from _factors(inner)
+        case Div(top, bottom):
+            yield from _factors(top)
+            yield from (Div(ONE, part) for part in _factors(bottom))
+        case Big("prod", body, index, size):
+            yield from (Big("prod", part, index, size) for part in _factors(body))
+        case Call("sqrt", (Mul() | Div() as base,)):
+            yield from _factors(Pow(base, HALF))
+        case Pow(Mul() | Div() as base, power):
+            yield from (Pow(call("abs", part), power) for part in _factors(base))
+        case Call("exp", (Add(terms),)):
+            yield from (call("exp", part) for part in terms)
+        case _ if term is not ONE:
+            yield term
+
+
+def kernel_of(chain: Derivation, values: Values | None = None) -> Integrand:
+    """The last line of a chain that starts from a density and keeps every factor in its variables."""
+    first = chain.subject
+    if not isinstance(first, Prob) or chain.relation == "const":
+        raise Undecided("the chain does not start from a density")
+    variables = tuple(event.variable for event in first.of)
+    if chain.relation == "propto" and not chain.about >= set(variables):
+        raise Undecided("the chain may have dropped a factor that varies")
+    scope = Scope(chain.context, values)
+    if scope.unmet():
+        raise Undecided("the chain was not derived for these values")
+    return Integrand(SEAL, scope, variables, scope.context.unfold(chain.last), given=first.given)
+
+
+def product_of(
+    scope: Scope,
+    variables: Sequence[Sym],
+    bounded: Collection[Sym] = (),
+    centre: Sym | None = None,
+    keep: bool = False,
+) -> Integrand:
+    """The model's densities that involve the variables, those for `bounded` replaced by their ceilings.
+
+    With a `centre`, the samples about it are bounded by their spread.
+    """
+    factors, draws = [], scope.context.draws
+    for draw in draws.values():
+        if draw.variable in bounded:
+            factors.append(ceiling(draw))
+        elif centre and centre in draw.parents and draw.variable not in variables:
+            factors.append(by_spread(scope, draw, centre, keep))
+            # One open value cannot stand for those of two samples.
+            keep = False
+        elif not draw.density.free.isdisjoint(variables):
+            factors.append(repeated(draw.density, draw))
+    given = events(variable for variable in draws if variable not in variables)
+    return Integrand(SEAL, scope, tuple(variables), juxtaposed(factors), not (bounded or centre), given=given)
+
+
+def of_formula(scope: Scope, variables: Sequence[Sym], term: Term) -> Integrand:
+    """Any function, where the facts about its variables hold."""
+    return Integrand(SEAL, scope, tuple(variables), scope.context.unfold(term))
+
+
+def times(integrand: Integrand, function: Term, power: int) -> Integrand:
+    if integrand.power or integrand.removed:
+        raise Undecided("a weight must come first")
+    function = integrand.scope.context.unfold(function)
+    weight = function if power == 1 else Pow(function, number(power))
+    return replace(integrand, seal=SEAL, term=Mul((integrand.term, weight)), function=function, power=power)
+
+
+def _moment(scope: Scope, density: Density, power: int) -> tuple[Term, bool]:
+    """The mean of |θ|^power, or with False only a bound on it."""
+    mean, variance = density.summary("mean"), density.summary("variance")
+    if density.at.shape or isinstance(density.at, Indexed) or power not in (1, 2):
+        raise Undecided("the moment is not recorded")
+    if power == 1 and mean and scope.context.has_sign(density.at, NON_NEGATIVE):
+        if all(map(scope.truth, mean.conditions)):
+            return mean.formula, True
+    if not (mean and variance and all(map(scope.truth, variance.conditions))):
+        raise Undecided("the moment is not recorded")
+    square = Add((variance.formula, Pow(mean.formula, TWO)))
+    return (square, True) if power == 2 else (call("sqrt", square), False)
+
+
+def integrated(integrand: Integrand, law: Term, rest: Term, power: int = 0) -> Integrand:
+    """Where the term is proportional to θ^power × law × rest, and `law` is a density of θ or its entries."""
+    (density,) = densities_of(integrand.scope.context, law)
+    variable = base_of(density.at)
+    others = tuple(other for other in integrand.variables if other is not variable)
+    outside = integrand.scope.within(integrand.scope.context.forget(variable)).granting(density.conditions)
+    context = integrand.scope.context.assume(*outside.context.facts)
+    if variable not in integrand.variables or variable in context.unfold(rest).free:
+        raise Undecided("what is left still involves the variable")
+    require_distribution(context, [density])
+    weight = Pow(variable, number(power)) if power else ONE
+    establish(context, integrand.term, "propto", Mul((weight, law, rest)), frozenset(integrand.variables))
+    moment, exact = _moment(integrand.scope.within(context), density, power) if power else (ONE, True)
+    term, removed = context.unfold(juxtaposed((rest, moment))), (*integrand.removed, variable)
+    exact &= integrand.exact
+    return replace(
+        integrand, seal=SEAL, scope=outside, variables=others, term=term, exact=exact, removed=removed
+    )
+
+
+def marginal(integrand: Integrand, reason: Reason) -> Derivation:
+    """That the density of the variables that are left is proportional to the term."""
+    if integrand.given is None or integrand.power or not integrand.exact:
+        raise Undecided("the term is not the kernel of a density")
+    context, about = integrand.scope.context, frozenset(integrand.variables)
+    first, cites = Prob(events(integrand.variables), integrand.given), ("total-probability", "normalised")
+    step = Step(SEAL, context, first, "propto", integrand.term, reason, "cited", about, cites=cites)
+    return Derivation(SEAL, context, first, about, (step,))
+
+
+def _is_number(integrand: Integrand, variable: Sym) -> bool:
+    draw = integrand.scope.context.draws.get(variable)
+    return not variable.shape and not (draw and draw.index)
+
+
+def _slice(integrand: Integrand, variable: Sym) -> Line:
+    """In one variable, for all values of the others."""
+    scope = integrand.scope.within(integrand.scope.context.forget(variable))
+    term = juxtaposed(factor for factor in integrand.factors if variable in factor.free)
+    conditions = [condition for condition in integrand.conditions if variable in condition.free]
+    return along(scope, term, variable, conditions, integrand.is_discrete(variable))
+
+
+def _is_positive_apart_from(integrand: Integrand, variable: Sym) -> bool:
+    """Whether what is free of the variable is non-zero, for some values of the others that have weight."""
+    scope = integrand.scope
+    fixed = [factor for factor in integrand.factors if variable not in factor.free]
+    others = [c for c in integrand.conditions if variable not in c.free and c not in integrand.ranges]
+    # A weight such as the μ of a mean is zero at one point only.
+    weights = (
+        {integrand.function, Pow(integrand.function, TWO)} if isinstance(integrand.function, Sym) else ()
+    )
+    return all(map(scope.truth, others)) and not any(scope.sign(f) & NIL for f in fixed if f not in weights)
+
+
+def _is_at_most_one(scope: Scope, factor: Term) -> bool:
+    if isinstance(factor, Big) and scope.context.sizes.get(factor.index) is factor.size:
+        return factor.operator == "prod" and _is_at_most_one(scope, factor.body)
+    return isinstance(factor, Mass) or scope.context.has_sign(call("log", factor), NON_POSITIVE)
+
+
+def alone(integrand: Integrand, variable: Sym) -> Line:
+    """For the factors and conditions that involve no other variable."""
+
+    def is_own(term: Term) -> bool:
+        return term.free & set(integrand.variables) == {variable}
+
+    term = juxtaposed(filter(is_own, integrand.factors))
+    conditions = list(filter(is_own, integrand.conditions))
+    return along(integrand.outside, term, variable, conditions, integrand.is_discrete(variable))
+
+
+def _is_bounded_count(line: Line) -> bool:
+    return line.support.discrete and all(i.lower.finite and i.upper.finite for i in line.support.intervals)
+
+
+def _is_flat(integrand: Integrand, variable: Sym) -> bool:
+    """Whether a vector that ranges freely occurs only as Aθ, and all such A share a null vector."""
+    free = not any(variable in condition.free for condition in integrand.conditions)
+    return free and has_null_direction(integrand.scope, integrand.term, variable)
+
+
+def integrability(integrand: Integrand) -> Existence:
+    """By Tonelli's theorem, where the factors separate or one variable's integral decides the whole."""
+    variables = integrand.variables
+    numbers = [variable for variable in variables if _is_number(integrand, variable)]
+    lines = {variable: alone(integrand, variable) for variable in numbers}
+    found = Existence(SEAL, True, integrand, lines)
+    if found.empty:
+        return found
+    mixed = [factor for factor in integrand.factors if len(factor.free.intersection(variables)) > 1]
+    if len(numbers) == len(variables) and all(line.finite for line in lines.values()):
+        if all(_is_at_most_one(integrand.scope, factor) for factor in mixed):
+            return found
+    for variable in numbers:
+        line = lines[variable] if len(variables) == 1 else _slice(integrand, variable)
+        others = [lines.get(other) for other in variables if other is not variable]
+        if line.finite and all(other and _is_bounded_count(other) for other in others):
+            return found
+        if line.finite is False and integrand.exact and _is_positive_apart_from(integrand, variable):
+            return Existence(SEAL, False, integrand, lines, line.culprit)
+    for variable in variables:
+        if integrand.exact and _is_flat(integrand, variable) and _is_positive_apart_from(integrand, variable):
+            return Existence(SEAL, False, integrand, lines, flat=variable)
+    return _by_cases(integrand, lines) or Existence(SEAL, None, integrand, lines)
+
+
+def _by_cases(integrand: Integrand, lines: Mapping[Sym, Line]) -> Existence | None:
+    """A variable with a few whole values gives a sum of integrals over the others."""
+    for variable, line in lines.items():
+        if len(integrand.variables) == 1 or not (_is_bounded_count(line) and line.support.is_interval):
+            continue
+        first, last = map(integrand.scope.rational, line.support.hull)
+        if first is None or last is None or last - first > _MOST_CASES:
+            continue
+        shared = tuple(fact for fact in integrand.ranges if variable in fact.free)
+        others = tuple(other for other in integrand.variables if other is not variable)
+        scope, outcomes = integrand.scope.within(integrand.scope.context.forget(variable)), set()
+        for value in range(int(first), int(last) + 1):
+            term = substitute(Mul((integrand.term, Indicator(shared))), {variable: number(value)})
+            case = integrability(replace(integrand, seal=SEAL, scope=scope, variables=others, term=term))
+            if case.finite is False:
+                return Existence(SEAL, False, integrand, lines, case.culprit)
+            outcomes.add(case.finite)
+        return Existence(SEAL, all(outcomes) or None, integrand, lines)
+    return None
+
+
+def of_a_sum(function: Add, power: int, parts: Sequence[Existence]) -> Existence:
+    """By Minkowski's inequality: finite if each term's moment is, and infinite if all but one are."""
+    about = [(part.integrand.function, part.integrand.power) for part in parts if part.integrand]
+    wanted = [(term.term if isinstance(term, Neg) else term, power) for term in function.terms]
+    failing = [part.finite for part in parts if not part.finite]
+    if about != wanted or failing not in ([], [False]):
+        return NOT_KNOWN
+    return Existence(SEAL, not failing)
+
+
+def by_record(
+    known: Derivation, kind: Literal["mean", "variance"], values: Values | None = None
+) -> Existence:
+    """That a moment is finite exactly under the conditions of its family's record is taken on trust."""
+    _, density = require_known(known.context, known)
+    summary, scope = density.summary(kind), Scope(known.context, values)
+    if summary is None or known.last is not density or scope.unmet():
+        return NOT_KNOWN
+    truths = {condition: scope.truth(condition) for condition in summary.conditions}
+    failed = next((condition for condition, truth in truths.items() if truth is False), None)
+    return Existence(SEAL, False, failed=failed) if failed else Existence(SEAL, all(truths.values()) or None)
+
+
+def is_normalised(known: Derivation, values: Values | None = None) -> Existence:
+    """A posterior that was shown to be a named distribution, where what it was shown under holds."""
+    require_known(known.context, known)
+    return Existence(SEAL, None if Scope(known.context, values).unmet() else True)

@@ -1,0 +1,209 @@
+"""What a statement is about: all values in a context's ranges, or the one point of them that was set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any, Protocol, TypeVar, cast
+
+from flint import fmpq
+
+from derive.kernel.balls import Evaluator, NoValue
+from derive.kernel.context import Context
+from derive.kernel.field import ANY, NEGATIVE, NIL, NON_NEGATIVE, NON_POSITIVE, NON_ZERO, POSITIVE, Undecided
+from derive.kernel.threads import working_precision
+from derive.terms import (
+    Add,
+    Big,
+    Call,
+    Density,
+    Indexed,
+    Relation,
+    Sym,
+    Term,
+    as_number,
+    joined,
+    juxtaposed,
+    minus,
+    number,
+    substitute,
+)
+
+_Node = TypeVar("_Node", bound=Term)
+_PRECISIONS, _MOST_WRITTEN, MOST_ENTRIES = (128, 2048), 200, 1000
+
+
+class Values(Protocol):
+    """The numbers that were set. They obey the facts of the model."""
+
+    @property
+    def fixed(self) -> set[Sym]: ...
+
+    def evaluator(self, context: Context) -> Evaluator: ...
+
+
+class Scope:
+    """A symbol that has no value stands for any that the facts allow, and a free index for every entry."""
+
+    def __init__(self, context: Context, values: Values | None = None) -> None:
+        self.context, self.values = context.unsealed(), values
+        self._signs: dict[Term, int] = {}
+        self._evaluators: dict[int, Evaluator] = {}
+
+    def within(self, context: Context) -> Scope:
+        return Scope(context, self.values)
+
+    @property
+    def fixed(self) -> frozenset[Sym]:
+        return frozenset(self.values.fixed if self.values else ())
+
+    def evaluator(self) -> Evaluator:
+        return self.values.evaluator(self.context) if self.values else Evaluator({})
+
+    def _evaluated(self, task: Callable[[Evaluator], Any], bits: int = _PRECISIONS[0]) -> Any:
+        with working_precision(bits):
+            if bits not in self._evaluators:
+                self._evaluators[bits] = self.evaluator()
+            return task(self._evaluators[bits])
+
+    def _for_each(self, term: Term, task: Callable[[Evaluator], Any], evaluator: Evaluator) -> set[Any]:
+        """What the task gives, as the free indices of the term run."""
+
+        def over(indices: list[Sym]) -> set[Any]:
+            if not indices:
+                return {task(evaluator)}
+            size = self.context.sizes[indices[0]]
+            return set().union(*evaluator.each(indices[0], size, lambda: over(indices[1:])))
+
+        return over([index for index in self.context.sizes if index in term.free])
+
+    def rational(self, term: Term) -> Fraction | None:
+        """The value, where it is one rational number."""
+        if (literal := as_number(term)) is not None or term.shape or (term.free and not self.values):
+            return literal
+        try:
+            value = self._evaluated(lambda evaluator: evaluator(term))
+        except NoValue:
+            return None
+        return Fraction(int(value.p), int(value.q)) if isinstance(value, fmpq) else None
+
+    def floor(self, term: Term) -> int | None:
+        if (value := self.rational(term)) is not None:
+            return value.numerator // value.denominator
+        with suppress(NoValue):
+            whole = self._evaluated(lambda evaluator: evaluator(term).floor().unique_fmpz())
+            return None if whole is None else int(whole)
+        return None
+
+    def entries(self, term: Big, most: int) -> list[Term]:
+        """The body at each value of the index."""
+        size = self.rational(term.size)
+        if size is None or size > most:
+            raise Undecided("a sum or product cannot be written out")
+        return [substitute(term.body, {term.index: number(k)}) for k in range(1, int(size) + 1)]
+
+    def by_entry(self, term: _Node) -> list[_Node]:
+        """A term with a free index as its different entries, in numbers, where the values allow that."""
+        index = next((index for index in self.context.sizes if index in term.free), None)
+        if index is not None and self.values:
+            with suppress(Undecided):
+                entries = self.entries(Big("sum", term, index, self.context.sizes[index]), MOST_ENTRIES)
+                return list(dict.fromkeys(cast(_Node, self.in_numbers(entry)) for entry in entries))
+        return [term]
+
+    def in_numbers(self, term: _Node) -> _Node:
+        """An equal term, with the values that were set in place of their names as far as that is exact."""
+        return cast(_Node, self._in_numbers(self.context.unfold(term))) if self.values else term
+
+    def _in_numbers(self, term: Term) -> Term:
+        if isinstance(term, Density):
+            return Density(term.law, term.at, tuple(map(self._in_numbers, term.arguments)))
+        if not isinstance(term, Relation) and (value := self.rational(term)) is not None:
+            return number(value)
+        if isinstance(term, Big) and not term.shape:
+            try:
+                parts = [self._in_numbers(entry) for entry in self.entries(term, _MOST_WRITTEN)]
+            except Undecided:
+                return term
+            if any(isinstance(part, Indexed) for entry in parts for part in entry.walk()):
+                return term
+            if term.operator in ("max", "min"):
+                return Call(term.operator, tuple(parts))
+            return joined(parts) if term.operator == "sum" else juxtaposed(parts)
+        return term if isinstance(term, Indexed) or term.shape else term.map(self._in_numbers)
+
+    def sign(self, term: Term) -> int:
+        """The signs that the term may take. One that may be undefined has any."""
+        if term not in self._signs:
+            self._signs[term] = self._sign(term)
+        return self._signs[term]
+
+    def _sign(self, term: Term) -> int:
+        def certain(evaluator: Evaluator) -> int:
+            value = evaluator(term)
+            return POSITIVE if value > 0 else NEGATIVE if value < 0 else NIL if value == 0 else ANY
+
+        sign = ANY
+        if self.values or not term.free:
+            for bits in _PRECISIONS:
+                with suppress(NoValue):
+                    found = self._evaluated(partial(self._for_each, term, certain), bits)
+                    if ANY not in found:
+                        return cast(int, sum(found))
+            sign = self._shown_sign(self.in_numbers(term))
+        return sign if sign in (NEGATIVE, NIL, POSITIVE) else sign & self._shown_sign(term)
+
+    def _shown_sign(self, term: Term) -> int:
+        for sign in (POSITIVE, NEGATIVE, NIL, NON_NEGATIVE, NON_POSITIVE, NON_ZERO):
+            if self.context.has_sign(term, sign):
+                return sign
+        return ANY
+
+    def truth(self, fact: Relation) -> bool | None:
+        """Whether the fact holds for every entry, fails for some, or neither could be shown."""
+        if fact.slack.shape or (self.values and not fact.free.isdisjoint(self.context.sizes)):
+            with suppress(NoValue):
+                task = partial(self._for_each, fact, lambda evaluator: evaluator.true(fact))
+                return all(self._evaluated(task, _PRECISIONS[-1]))
+        if fact.slack.shape:
+            return self.context.holds(fact) or None
+        wanted = NIL if fact.sign == "=" else POSITIVE if fact.strict else NON_NEGATIVE
+        sign = self.sign(fact.slack)
+        return True if not sign & ~wanted else None if sign & wanted else False
+
+    def unmet(self) -> Relation | None:
+        """The first proviso that could not be shown for the values, among those that they decide."""
+        context = self.context
+        if not self.values or not context.provisos:
+            return None
+        stated = tuple(fact for fact in context.facts if fact not in context.provisos)
+        scope = self.within(replace(context, facts=stated, provisos=()))
+        for fact in context.provisos:
+            truth = scope.truth(fact)
+            if truth is False or (truth is None and fact.free - context.sizes.keys() <= self.fixed):
+                return fact
+        return None
+
+    def are_equal(self, first: Term, second: Term) -> bool:
+        """Exactly, at the values."""
+        both = Add((first, second))
+        with suppress(NoValue):
+            task = partial(
+                self._for_each, both, lambda evaluator: bool(evaluator(first) == evaluator(second))
+            )
+            if all(self._evaluated(task)):
+                return True
+        return not first.shape and self.sign(minus(first, second)) == NIL
+
+    def granting(self, facts: Iterable[Relation]) -> Scope:
+        """With facts that hold at these values among those of the context."""
+        context = self.context
+        for fact in facts:
+            if not context.holds(fact):
+                if not self.within(context).truth(fact):
+                    raise Undecided("a condition could not be shown to hold for these values")
+                context = context.supposing(fact)
+        return self.within(context)

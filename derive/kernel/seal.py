@@ -1,0 +1,14 @@
+"""What only the kernel can make."""
+
+from dataclasses import InitVar, dataclass
+
+SEAL = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Sealed:
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not SEAL or not type(self).__module__.startswith("derive.kernel."):
+            raise TypeError(f"only the kernel makes a {type(self).__name__}")

@@ -1,0 +1,158 @@
+"""Seeks a way to show that a posterior is proper or a moment finite, or that it is not."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from derive.algebra import multiply, negate, power, shortest, subtract, tidy
+from derive.kernel import Scope, Undecided
+from derive.kernel.ends import Behaviour
+from derive.kernel.existence import (
+    NOT_KNOWN,
+    Existence,
+    Integrand,
+    integrability,
+    of_a_sum,
+    product_of,
+    times,
+)
+from derive.kernel.field import NIL
+from derive.model import Model
+from derive.moves.chain import Section, plainly
+from derive.moves.eliminate import in_order, without
+from derive.terms import ONE, ZERO, Add, Div, End, Neg, Relation, Sym, Term, call, minus, number
+
+# Each unknown that is integrated out makes the next kernel larger.
+_MOST_REMOVED = 4
+
+
+def _by_elimination(integrand: Integrand) -> Existence:
+    found = integrability(integrand)
+    if found.finite is not None or not 1 < len(integrand.variables) <= _MOST_REMOVED + 1:
+        return found
+    for variable in in_order(integrand, integrand.variables):
+        with suppress(Undecided):
+            further = _by_elimination(without(integrand, variable))
+            if further.finite is not None or further.conditions:
+                return further
+            if len(integrand.variables) > 2:
+                break
+    return found
+
+
+def _bounds(integrand: Integrand) -> Iterator[Integrand]:
+    """With a bound on the likelihood, on each prior, and on both."""
+    scope, variables = integrand.scope, integrand.variables
+    draws = scope.context.draws
+    given = {event.variable for event in integrand.given or ()}
+    if draws.keys() != {*variables, *given}:
+        return
+    data = [v for v in given if not draws[v].density.free.isdisjoint(variables)]
+    trials: list[tuple[list[Sym], Sym | None, bool]] = [(data, None, False)]
+    if len(variables) > 1:
+        trials += [([], centre, False) for centre in variables]
+        trials += [([v], None, False) for v in variables] + [([*data, v], None, False) for v in variables]
+        trials += [(bounded, centre, True) for centre in variables for bounded in ([], [centre])]
+    for bounded, centre, keep in trials:
+        with suppress(Undecided):
+            yield product_of(scope, variables, bounded, centre, keep)
+
+
+def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Existence:
+    """For the integrand times |function|^power."""
+
+    def weighted(kernel: Integrand) -> Existence:
+        with suppress(Undecided):
+            return _by_elimination(times(kernel, function, power) if power else kernel)
+        return NOT_KNOWN
+
+    found = weighted(integrand)
+    if found.finite is None and isinstance(function, Add):
+        terms = (term.term if isinstance(term, Neg) else term for term in function.terms)
+        if (
+            whole := of_a_sum(function, power, [settled(integrand, term, power) for term in terms])
+        ).finite is not None:
+            return whole
+    if found.finite is None:
+        return next((bound for bound in map(weighted, _bounds(integrand)) if bound.finite), found)
+    return found
+
+
+@dataclass(frozen=True)
+class Near:
+    """A behaviour as the page gives it. `like` is the integrand there, up to a bounded factor."""
+
+    behaviour: Behaviour
+    point: Term
+    like: Term | None
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the page can say of why an integral is finite or infinite, or of when it is finite."""
+
+    existence: Existence
+    ends: list[Near]
+    conditions: tuple[Relation, ...]
+    removed: tuple[Sym, ...]
+    bounded: bool
+
+    @property
+    def failed(self) -> Relation | None:
+        return self.existence.failed and plainly(self.existence.failed)
+
+
+def _simplified(scope: Scope, term: Term) -> Term:
+    if (value := scope.rational(term)) is not None:
+        return number(value)
+    simpler = shortest(tidy(term))
+    return simpler if scope.sign(minus(simpler, term)) == NIL else term
+
+
+def _near(scope: Scope, found: Behaviour) -> Near:
+    point = _simplified(scope, found.point) if End(found.point).finite else found.point
+    if found.power is None:
+        return Near(found, point, None)
+    variable: Term = found.variable
+    if End(found.point).finite:
+        distance = subtract(*(variable, point)[:: found.side])
+        distance = call("abs", variable) if point is ZERO and found.side < 0 else distance
+        logarithm = call("log", Div(ONE, distance))
+    else:
+        distance = variable if found.side < 0 else call("abs", variable)
+        logarithm = call("log", distance)
+    exponents = (_simplified(scope, exponent) for exponent in (found.power, found.log_power))
+    return Near(found, point, multiply(*map(power, (distance, logarithm), exponents)))
+
+
+def _plain_condition(scope: Scope, condition: Relation) -> Relation:
+    simpler = plainly(
+        Relation(negate(_simplified(scope, condition.left)), ">" if condition.strict else ">=", ZERO)
+    )
+    context = scope.context
+    return (
+        simpler
+        if context.assume(simpler).holds(condition) and context.assume(condition).holds(simpler)
+        else condition
+    )
+
+
+def account(found: Existence) -> Account:
+    if found.integrand is None:
+        return Account(found, [], (), (), False)
+    scope, ends = found.integrand.outside, list[Behaviour]()
+    if found.culprit:
+        ends = [found.culprit]
+    elif len(found.integrand.variables) == 1 and (found.finite or found.conditions):
+        ends = [end for line in found.lines.values() for piece in line.pieces for end in piece]
+    described = [
+        _near(scope, end) for end in ends if end is found.culprit or end.steep or end.power is not None
+    ]
+    conditions = tuple(dict.fromkeys(_plain_condition(scope, c) for c in found.conditions))
+    return Account(found, described, conditions, found.integrand.removed, not found.integrand.exact)
+
+
+def propriety_section(found: Existence, model: Model) -> Section:
+    return Section(
+        "propriety", {"account": account(found), "several": len(model.unknowns) > 1, "fitted": False}
+    )

@@ -1,0 +1,89 @@
+"""What was asked about one variable: the law of a defined name, and whether a claim is right."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from derive.kernel import Derivation, Scope, Undecided
+from derive.kernel.scope import Values
+from derive.moves.chain import NoClosedForm
+from derive.moves.claim import judge_claim
+from derive.moves.conditional import conditional
+from derive.moves.document import Document
+from derive.moves.eliminate import marginalised
+from derive.moves.names import Names
+from derive.moves.summaries import summarise
+from derive.moves.transform import Transformed, transforms
+from derive.terms import Density, Sym, Term, base_of
+
+
+def _derived(document: Document, variable: Sym, given: Collection[Sym]) -> list[Derivation]:
+    """Chains for the law of an unknown given the data and some others, from what the document has."""
+    model, found = document.model, []
+    others = {unknown for unknown in model.unknowns if unknown is not variable}
+    if not given and not document.only_conditionals and variable in document.marginals:
+        found.append(document.marginals[variable])
+    if not others:
+        return [*found, document.collected.chain] if document.collected else found
+    if not found:
+        with suppress(Undecided):
+            _, collected, update = conditional(model, variable, Names(model.names))
+            # An unknown that the full conditional does not involve may as well be left out.
+            if others & collected.chain.last.free <= {*given}:
+                found = [update.factors[0], collected.chain] if update else [collected.chain]
+    return found
+
+
+def _laws(
+    document: Document, variable: Sym, given: Collection[Sym], values: Values | None
+) -> tuple[list[Derivation], bool]:
+    """The same, by integrating the rest out if need be. The flag says that the document has them."""
+    if found := _derived(document, variable, given):
+        return found, True
+    model = document.model
+    return [marginalised(Scope(model.context, values), model.unknowns, [variable, *given])], False
+
+
+def _transforms(document: Document, new: Sym, value: Term, values: Values | None) -> list[Transformed]:
+    inner = [unknown for unknown in document.model.unknowns if unknown in value.free]
+    if len(inner) != 1:
+        raise NoClosedForm("a change of variable is for one unknown")
+    (source, *_), shown = _laws(document, inner[0], (), values)
+    if document.update and source in document.update.factors:
+        source = source.within(document.update.sealed)
+    found = list(transforms(source, new, value, values))
+    return [replace(t, section=t.section.having(marginal=None if shown else source)) for t in found]
+
+
+def add_function(document: Document, new: Sym, value: Term, values: Values | None) -> None:
+    with document.answering(new):
+        document.functions[new] = found = _transforms(document, new, value, values)
+        document.sections.append(found[0].section)
+        if known := found[0].known:
+            document.marginals[new] = known
+    with document.attempting("summaries"):
+        if new in document.marginals:
+            document.summaries[new] = summarise(
+                document.marginals[new], document.marginals[new].context, brief=True
+            )
+
+
+def add_claim(document: Document, claim: Density, values: Values | None) -> None:
+    """A claim is about the law given the unknowns that it mentions or that have a value, and no others."""
+    model, variable = document.model, base_of(claim.at)
+    mentioned = frozenset[Sym]().union(*(argument.free for argument in claim.arguments))
+    given = [
+        unknown for unknown in model.unknowns if unknown in mentioned or (values and unknown in values.fixed)
+    ]
+    cases: list[list[Derivation]] = [[]]
+    shown = True
+    if variable in model.unknowns:
+        with suppress(Undecided):
+            cases[0], shown = _laws(document, variable, given, values)
+    elif variable in document.functions and not given:
+        cases = [[case.known or case.chain] for case in document.functions[variable]]
+    # A claim is right only if it is in every case.
+    judged = [judge_claim(chains, claim, values, shown) for chains in cases]
+    worst = min(judged, key=lambda item: ("wrong", "undecided", "proved").index(item.status))
+    document.claims.append(worst)
+    document.sections.append(worst.section.having(given=given, several=len(model.unknowns) > 1))

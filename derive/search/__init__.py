@@ -1,0 +1,1 @@
+"""Searches for the points that the kernel certifies. Finding none proves nothing."""
