@@ -167,7 +167,7 @@ def test_every_derivative_is_a_proved_step():
         ("x[i] ~ Normal(t, 1); t ~ Truncated(Normal(0, 1), lower=0)", {"x": [-1, 1]}, "boundary"),
         (
             "y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i] - u))); t ~ kernel(1); u ~ kernel(1)",
-            {"x": [-1, 2], "y": [0, 1]},
+            {"x": [1, 2], "y": [0, 1]},
             "runaway",
         ),
         ("x[i] ~ Normal(t^2, 1); t ~ kernel(1)", {"x": [-1, 1]}, "indefinite"),
