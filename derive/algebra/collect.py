@@ -1,6 +1,6 @@
 """Expressions as Σ coefficient × statistic in one variable, sums over the data, and simple equations."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 
 from derive.algebra.arithmetic import (
@@ -39,6 +39,7 @@ from derive.terms import (
     Indicator,
     Inverse,
     Neg,
+    Range,
     Sym,
     Term,
     as_number,
@@ -87,6 +88,18 @@ def total(body: Term, index: Sym, size: Term) -> Term:
         else:
             parts.append(multiply(fixed, Big("sum", inner, index, size)))
     return add(*parts)
+
+
+def total_over(body: Term, plates: Sequence[Range]) -> Term:
+    for plate in reversed(plates):
+        body = total(body, plate.index, plate.size)
+    return body
+
+
+def product_over(body: Term, plates: Sequence[Range], sink: str = "all") -> Term:
+    for plate in reversed(plates):
+        body = running_product(body, plate.index, plate.size, sink)
+    return body
 
 
 def running_product(body: Term, index: Sym, size: Term, sink: str = "all") -> Term:

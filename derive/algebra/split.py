@@ -46,24 +46,25 @@ from derive.terms import (
     involves,
     joined,
     juxtaposed,
+    over,
 )
 
 
 @dataclass(frozen=True)
 class Split:
-    """With a `plate`, the variable has entries, and the factors stand under a product over them."""
+    """With `plates`, the variable has entries, and the factors stand under a product over them."""
 
     variable: Term
     constant: Term
     factors: tuple[Factor, ...]
     bounds: tuple[Relation, ...] = ()
-    plate: Range | None = None
+    plates: tuple[Range, ...] = ()
 
     @property
     def smooth(self) -> Term:
         """The kernel without its indicator."""
         body = product_of(self.factors, "none")
-        return Big("prod", body, self.plate.index, self.plate.size) if self.plate and self.factors else body
+        return over("prod", body, self.plates) if self.factors else body
 
     @property
     def kernel(self) -> Term:
@@ -126,13 +127,14 @@ def split(term: Term, variable: Term) -> Split:
     constants = [from_product(whole._replace(factors=()))]
     factors: list[Factor] = []
     bounds: list[Relation] = []
-    plate, opened = None, False
+    plates: tuple[Range, ...] = ()
+    opened = False
     moving = [base for base, exponent in whole.factors if involves(Mul((base, exponent)), variable)]
     plated = all(isinstance(base, Big) and _runs_over_entries(base, variable) for base in moving)
     for base, exponent in whole.factors:
         if plated and isinstance(base, Big) and involves(base, variable):
             inner = split(power(base.body, exponent), variable)
-            plate = Range(base.index, base.size)
+            plates = (Range(base.index, base.size), *inner.plates)
             constants.append(running_product(inner.constant, base.index, base.size))
             factors += inner.factors
             bounds += inner.bounds
@@ -155,7 +157,7 @@ def split(term: Term, variable: Term) -> Split:
         together = as_product(product_of(factors, "none")).factors
         factors = [(base, _without_cancelling_terms(exponent)) for base, exponent in together]
     merged = as_product(product_of(_paired(factors, variable), "none")).factors
-    return Split(variable, multiply(*constants, sink="all"), merged, tuple(dict.fromkeys(bounds)), plate)
+    return Split(variable, multiply(*constants, sink="all"), merged, tuple(dict.fromkeys(bounds)), plates)
 
 
 def _without_cancelling_terms(exponent: Term) -> Term:
@@ -250,7 +252,7 @@ def over_sample(one: Split, index: Sym, size: Term) -> Split:
         return split(whole, one.variable)
     kernel = as_product(running_product(product_of(one.factors, "none"), index, size, "none"))
     bounds = tuple(_for_all(bound, one.variable, index, size) for bound in one.bounds)
-    return Split(one.variable, running_product(one.constant, index, size), kernel.factors, bounds, one.plate)
+    return Split(one.variable, running_product(one.constant, index, size), kernel.factors, bounds, one.plates)
 
 
 def solved(bound: Relation, variable: Term) -> Relation | None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from derive import terms
 from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total
 from derive.approximation.logs import inside, log_terms, side_by_side, spelled_out, summed
 from derive.catalogue import letters_of
@@ -18,7 +19,6 @@ from derive.moves.posterior import Collected, Update
 from derive.printing import source
 from derive.terms import (
     ONE,
-    Big,
     Component,
     Density,
     Draw,
@@ -85,7 +85,7 @@ def _obstacle(collected: Collected) -> InputError:
     (variable,), own, context = collected.variables, collected.priors[0].draw.density, collected.chain.context
 
     def terms(kernel: Split) -> dict[Hashable, Term]:
-        parts = log_terms(replace(kernel, plate=None).smooth, context)
+        parts = log_terms(replace(kernel, plates=()).smooth, context)
         return {key(product_of(apart(as_product(part), variable)[1])): part for part in parts}
 
     held = terms(own_split(own))
@@ -124,8 +124,8 @@ def _under(context: Context, laws: Sequence[Density]) -> Context:
     return context.assume(*(tidy(condition) for law in laws for condition in law.conditions))
 
 
-def _plated(term: Term, plate: Range | None) -> Term:
-    return Big("sum", term, plate.index, plate.size) if plate else term
+def _plated(term: Term, plates: tuple[Range, ...]) -> Term:
+    return terms.over("sum", term, plates)
 
 
 def _update(
@@ -135,10 +135,10 @@ def _update(
     own = next(law for law in laws if base_of(law.at) is variable)
     others = [law for law in laws if law is not own]
     context = _under(inside(model), others)
-    body = side_by_side(log_terms(replace(joint, plate=None).smooth, context))
+    body = side_by_side(log_terms(replace(joint, plates=()).smooth, context))
     logged = start(given.context, call("log", given.first), [variable]).then(
         "const",
-        _plated(body, joint.plate),
+        _plated(body, joint.plates),
         because("log-likelihood"),
         rules.full_conditional(variable),
         rules.MODEL,
@@ -146,10 +146,10 @@ def _update(
     chain = start(context, _expected(logged.last, others), [variable])
     value = tidy(Averages(context, others).mean(body))
     if isinstance(chain.first, Expected):
-        line = _plated(tidy(_Unevaluated(context, others).mean(body)), joint.plate)
+        line = _plated(tidy(_Unevaluated(context, others).mean(body)), joint.plates)
         chain = advance(chain, "eq", line, because("linearity"), AVERAGE)
-        chain = advance(chain, "eq", _plated(value, joint.plate), because("factor-moments"), AVERAGE)
-    kernel = Split(variable, ONE, ((E, value),), plate=joint.plate)
+        chain = advance(chain, "eq", _plated(value, joint.plates), because("factor-moments"), AVERAGE)
+    kernel = Split(variable, ONE, ((E, value),), plates=joint.plates)
     match = next(
         (m for m in matches(kernel, own.limits, own.law.discrete, own.law) if m.law is own.law), None
     )
@@ -157,7 +157,7 @@ def _update(
         raise Undecided("the averaged kernel has left the family")
     entries, places = {}, {}
     for keyword, holder, name in zip(own.law.keywords, match.general.arguments, own.arguments, strict=True):
-        over = range_of(name) or (joint.plate if draw.index else None)
+        over = range_of(name) or draw.plate
         symbol = base_of(holder.body if isinstance(holder, Entrywise) else holder)
         entries[symbol] = Component(name, over.index) if over and range_of(name) else name
         places[symbol] = base_of(name), over, keyword

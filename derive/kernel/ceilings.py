@@ -52,7 +52,8 @@ def by_spread(scope: Scope, draw: Draw, centre: Sym, keep: bool) -> Term:
         return Density(density.law, point, tuple(substitute(a, {centre: middle}) for a in density.arguments))
 
     if (
-        not (draw.index and draw.size)
+        len(draw.plates) != 1
+        or not (draw.index and draw.size)
         or draw.index in at(ZERO).free
         or density.support
         or density.law.discrete

@@ -253,7 +253,7 @@ def marginal(integrand: Integrand, reason: Reason) -> Derivation:
 
 def _is_number(integrand: Integrand, variable: Sym) -> bool:
     draw = integrand.scope.context.draws.get(variable)
-    return not variable.shape and not (draw and draw.index)
+    return not variable.shape and not (draw and draw.plates)
 
 
 def _slice(integrand: Integrand, variable: Sym) -> Line:

@@ -19,7 +19,6 @@ from derive.kernel.threads import working_precision
 from derive.terms import (
     INFINITY,
     ONE,
-    Big,
     Density,
     Derivative,
     Draw,
@@ -31,6 +30,7 @@ from derive.terms import (
     call,
     joined,
     juxtaposed,
+    repeated,
     substitute,
 )
 
@@ -56,7 +56,7 @@ def _statistics(context: Context, draw: Draw, parts: Decomposition) -> list[Term
     """Having checked that the log density of every member of the family is a combination of them."""
     law = draw.density.law
     variable = law.variable
-    if parents(context, draw.variable) or draw.index or draw.variable.shape:
+    if parents(context, draw.variable) or draw.plates or draw.variable.shape:
         raise Undecided("the prior is not a family of its own on a number")
     if any(not statistic.free <= {variable} for _, statistic in parts) or any(
         variable in c.free for c, _ in parts
@@ -75,9 +75,7 @@ def _statistics(context: Context, draw: Draw, parts: Decomposition) -> list[Term
 
 def likelihood_of(context: Context, unknowns: Iterable[Sym]) -> Term:
     return juxtaposed(
-        Big("prod", draw.density, draw.index, draw.size) if draw.index and draw.size else draw.density
-        for draw in context.draws.values()
-        if draw.variable not in unknowns
+        repeated(draw.density, draw) for draw in context.draws.values() if draw.variable not in unknowns
     )
 
 
@@ -156,7 +154,7 @@ def _order(context: Context, density: Term, variable: Sym, exact: bool) -> int:
 def outgrows_family(context: Context, prior: Draw) -> Outgrown:
     """Were the posterior in the family, the likelihood's score would be the difference of two members'."""
     variable, law = prior.variable, prior.density.law
-    if law.shown or law.discrete or variable.shape or prior.index or prior.density.limits[1] is not INFINITY:
+    if law.shown or law.discrete or variable.shape or prior.plates or prior.density.limits[1] is not INFINITY:
         raise Undecided("the prior is not a named family with a tail")
     beyond = [Relation(name, "<", law.variable) for name in law.parameters]
     family = Context().assume(*law.conditions, *law.support, *beyond)

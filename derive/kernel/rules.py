@@ -10,7 +10,6 @@ from derive.terms import (
     MINUS_INFINITY,
     TWO,
     Apply,
-    Big,
     Div,
     Event,
     Indexed,
@@ -25,6 +24,7 @@ from derive.terms import (
     juxtaposed,
     minus,
     range_of,
+    repeated,
     substitute,
 )
 
@@ -60,9 +60,7 @@ def _is_modelled(context: Context, term: Prob) -> bool:
     items = (*term.of, *term.given)
     if len(_variables(items)) < len(items) or not _variables(items) <= context.draws.keys():
         return False
-    return all(
-        event.value is event.variable or context.draws[event.variable].index is None for event in items
-    )
+    return all(event.value is event.variable or not context.draws[event.variable].plates for event in items)
 
 
 def _is_local(context: Context, term: Prob) -> bool:
@@ -111,7 +109,7 @@ def _model(context: Context, term: Term) -> Term | None:
             factors.append(Apply(Sym(f"#c_{draw.variable.name}"), ()))
         if entry:
             return juxtaposed([*factors, density]) if entry is draw.density.at else None
-        factors.append(Big("prod", density, draw.index, draw.size) if draw.index and draw.size else density)
+        factors.append(repeated(density, draw))
     return juxtaposed(factors)
 
 
@@ -157,7 +155,7 @@ def marginal(*variables: Sym) -> Rule:
             return None
         if not term.free.isdisjoint(variables) or _variables((*term.of, *term.given)) & set(variables):
             return None
-        if any(context.draws[variable].index for variable in variables):
+        if any(context.draws[variable].plates for variable in variables):
             return None
         hidden = events(variables)
         likelihood = conditional(context, term.of, hidden + term.given)
@@ -179,7 +177,7 @@ def _expectation(context: Context, term: Term) -> Term | None:
         body.shape
         or len(random) != 1
         or random[0] in Prob((), term.given).free
-        or context.draws[random[0]].index
+        or context.draws[random[0]].plates
     ):
         return None
     return integral_over(context, random[0], Mul((body, Prob(events(random), term.given))))

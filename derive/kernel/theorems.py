@@ -34,6 +34,7 @@ from derive.terms import (
     range_of,
     rewrite,
     substitute,
+    under,
     unused,
 )
 
@@ -66,14 +67,13 @@ def densities_of(context: Context, product: Term) -> list[Density]:
     """The factors of a product of named densities, where Π runs over all the entries of a variable."""
     found = []
     for factor in product.factors if isinstance(product, Mul) else (product,):
-        density = factor.body if isinstance(factor, Big) and factor.operator == "prod" else factor
+        density, plates = under("prod", factor)
         if not isinstance(density, Density) or not context.is_normalised(density.law):
             raise Undecided("the chain does not end in named densities")
         variable = base_of(density.at)
         draw = context.draws.get(variable)
-        plate = (factor.index, factor.size) if isinstance(factor, Big) else (None, None)
-        if density.at is not (draw.density.at if draw else variable) or plate != (
-            (draw.index, draw.size) if draw else (None, None)
+        if density.at is not (draw.density.at if draw else variable) or plates != (
+            draw.plates if draw else ()
         ):
             raise Undecided("a density is not that of a whole variable")
         found.append(density)

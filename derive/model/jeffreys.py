@@ -78,7 +78,7 @@ def filled_in(
     formula: Term = ONE
     if draw.density.law.family == JEFFREYS:
         found = [curvature(user, draw.variable) for user in users]
-        if None in found or draw.index:
+        if None in found or draw.plates:
             raise statement.error(
                 f"the Fisher information for {source(draw.variable)} has no closed form that derive can "
                 "find, or the support moves with it; write the prior with kernel(...)"

@@ -109,7 +109,11 @@ def build_model(statements: Sequence[Statement]) -> Model:
     draws: dict[Sym, tuple[Draw, Statement]] = {}
     for density, (_, statement) in zip(shapes.densities, resolver.draws.values(), strict=True):
         index = base_of(density.at.index) if isinstance(density.at, Indexed) else None
-        draw = Draw(base_of(density.at), finished(density, statement), index, index and resolver.sizes[index])
+        draw = Draw(
+            base_of(density.at),
+            finished(density, statement),
+            (Range(index, resolver.sizes[index]),) if index else (),
+        )
         draws[draw.variable] = draw, statement
     assumed = [(term, s) for s in statements if s.kind == "assumption" for term in s.terms]
     stated = [(shapes.shaped(resolver.term(term, s), s), s) for term, s in assumed]

@@ -13,7 +13,7 @@ from derive.terms import ONE, ZERO, Add, Density, Div, Draw, Mul, Pow, base_of, 
 
 
 def is_binary(prior: Draw) -> bool:
-    return prior.density.law.discrete and prior.density.limits == (ZERO, ONE) and not prior.index
+    return prior.density.law.discrete and prior.density.limits == (ZERO, ONE) and not prior.plates
 
 
 def weighed(collected: Collected, names: Names) -> tuple[Section, Update]:

@@ -98,7 +98,7 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         with document.attempting("evidence"):
             document.evidence = document.evidence or evidence(update)
             sections.append(Section("evidence", {"chain": document.evidence}))
-    if any(prior.draw.index for prior in update.collected.priors):
+    if any(prior.draw.plates for prior in update.collected.priors):
         return
     for draws in (
         [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]

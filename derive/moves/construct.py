@@ -102,7 +102,7 @@ def _form(context: Context, sample: Contribution) -> _Form:
     for coefficient, function in each.statistics:
         if function is ONE:
             base.append(call("exp", coefficient))
-        elif involves(function, draw.variable) or function.shape or each.plate:
+        elif involves(function, draw.variable) or function.shape or each.plates:
             raise NoClosedForm("the datum and the unknown do not separate")
         for part in summands(coefficient) if function is not ONE else ():
             weight, varying = apart(part, draw.variable)

@@ -152,7 +152,7 @@ def opening(model: Model, priors: bool = True) -> Document:
         "draws": draws,
         "likelihoods": families[0],
         "priors": families[1] * priors,
-        "independent": len(model.samples) > 1 or model.samples[0].index is not None,
+        "independent": len(model.samples) > 1 or bool(model.samples[0].plates),
         "notes": [item for item in notes.items() if item[1]],
         "censored": any(observed(draw) is not draw.density for draw in model.samples),
         "shapes": _shapes(model),

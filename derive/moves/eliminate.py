@@ -11,7 +11,7 @@ from derive.algebra import (
     factored,
     multiply,
     over_sample,
-    running_product,
+    product_over,
     split,
     tidy,
 )
@@ -64,14 +64,14 @@ def _residue(joint: Split, density: Density) -> Term:
     """The kernel over the density. A completed square leaves its value at the centre: a sum of squares."""
     family = own_split(density)
     exponent = left_over(joint, density)
-    if has_square(family) and density.at in exponent_of(family).walk() and not joint.plate:
+    if has_square(family) and density.at in exponent_of(family).walk() and not joint.plates:
         centre = density.summary("mean")
         if centre and centre.formula in density.arguments:
             exponent = substitute(exponent_of(joint), {base_of(density.at): centre.formula})
     own = multiply(
         exponential(exponent), rescaling(joint, density), divide(ONE, family.constant), sink="none"
     )
-    own = running_product(own, joint.plate.index, joint.plate.size) if joint.plate else own
+    own = product_over(own, joint.plates)
     return tidy(multiply(joint.constant, own, sink="none"))
 
 
@@ -109,7 +109,7 @@ def without(integrand: Integrand, variable: Sym) -> Integrand:
 def in_order(integrand: Integrand, variables: Collection[Sym]) -> list[Sym]:
     """Plates and vectors go first, since only single numbers can be left to the end."""
     draws = integrand.scope.context.draws
-    return sorted(variables, key=lambda variable: not (variable.shape or draws[variable].index))
+    return sorted(variables, key=lambda variable: not (variable.shape or draws[variable].plates))
 
 
 def marginalised(scope: Scope, unknowns: Collection[Sym], kept: Collection[Sym]) -> Derivation:

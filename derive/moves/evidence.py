@@ -1,6 +1,6 @@
 """The marginal likelihood: the posterior's algebra again, this time keeping every constant."""
 
-from derive.algebra import beside, divide, exponential, multiply, split, subtract, tidy, total
+from derive.algebra import beside, divide, exponential, multiply, split, subtract, tidy, total_over
 from derive.kernel import Derivation, rules, start
 from derive.moves.chain import advance, because, own_split, written
 from derive.moves.integrate import by_kernel, compact, left_over, rescaling
@@ -11,7 +11,7 @@ from derive.terms import ONE, ZERO, Div, Mul, Term, prob, repeated, substitute
 
 
 def evidence(update: Update) -> Derivation:
-    simple = len(update.densities) == 1 and update.prior.draw.index is None and not update.grounds
+    simple = len(update.densities) == 1 and not update.prior.draw.plates and not update.grounds
     chain = _as_integral(update) if simple else _as_ratio(update)
     result = compact(chain.last)
     return advance(chain, "eq", result, because("simplify")) if result.nodes < chain.last.nodes - 2 else chain
@@ -49,10 +49,7 @@ def _as_ratio(update: Update) -> Derivation:
     constant = update.joint.constant
     if len(variables) == 1 and has_square(update.joint):
         exponent = left_over(update.joint, update.density)
-        plate = update.joint.plate
-        constant = multiply(
-            constant, exponential(total(exponent, plate.index, plate.size) if plate else exponent), sink="all"
-        )
+        constant = multiply(constant, exponential(total_over(exponent, update.joint.plates)), sink="all")
     elif all(has_square(own_split(density)) for density in update.densities):
         # Both exponents are quadratic in every unknown, so they differ by what they are at zero.
         gap = subtract(exponent_of(update.joint), exponent_of(posterior))

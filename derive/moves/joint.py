@@ -37,8 +37,10 @@ class Contribution:
     @cached_property
     def whole(self) -> Split:
         """The split of the product over the sample."""
-        index, size = self.draw.index, self.draw.size
-        return over_sample(self.each, index, size) if index and size else self.each.as_exponentials()
+        whole = self.each.as_exponentials()
+        for plate in reversed(self.draw.plates):
+            whole = over_sample(whole, plate.index, plate.size)
+        return whole
 
     def repeated(self, term: Term) -> Term:
         return repeated(term, self.draw)
@@ -92,7 +94,7 @@ def given_the_rest(context: Context, variable: Sym, kept: Sequence[Draw]) -> Der
 def multiplied(chain: Derivation, parts: Sequence[Contribution], *grounds: Ground) -> Derivation:
     """From a product of abstract densities to one factor for each statement, free of products over data."""
     unknowns = tuple(symbols(parts[0].each.variable))
-    several = len(parts) > len(unknowns) + 1 or any(part.draw.index for part in parts)
+    several = len(parts) > len(unknowns) + 1 or any(part.draw.plates for part in parts)
     line = side_by_side(parts, lambda part: part.repeated(part.formula))
     link: Link = "eq" if all(part.draw.density.law.exact for part in parts) else "propto"
     chain = chain.then(link, line, because("independence" if several else "densities"), rules.MODEL, *grounds)
@@ -102,7 +104,9 @@ def multiplied(chain: Derivation, parts: Sequence[Contribution], *grounds: Groun
     if any(part.each.as_exponentials().factors != part.each.factors for part in parts):
         line = side_by_side(parts, lambda part: part.repeated(part.each.as_exponentials().kernel))
         chain = advance(chain, "eq", line, because("exponentials"))
-    summed = [part for part in parts if part.draw.index and (not part.whole.plate or part.each.plate)]
+    summed = [
+        part for part in parts if len(part.draw.plates) + len(part.each.plates) > len(part.whole.plates)
+    ]
     if summed:
         line = side_by_side(parts, lambda part: part.whole.kernel)
         bounded = any(part.each.bounds for part in summed)

@@ -147,7 +147,7 @@ def _several_unknowns(document: Document, names: Names) -> None:
             document.sections += sections
             document.collected = document.update.collected
             return
-    if not any(draw.index for draw in model.priors):
+    if not any(draw.plates for draw in model.priors):
         if len(unknowns) == 2 and len(in_data) == 1 and _predict_then_update(document, in_data[0], names):
             return
         if len(unknowns) in (2, len(in_data)):

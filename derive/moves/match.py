@@ -58,6 +58,7 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    indexed,
     involves,
     range_of,
     rewrite,
@@ -263,13 +264,13 @@ def _laws(prefer: Law | None, discrete: bool, ends: Limits, variable: Term) -> I
 def entry_of(kernel: Split) -> Term:
     """The point of the density that a kernel would be: θ, or θ[i] under a product over i."""
     variable = base_of(kernel.variable)
-    return Indexed(variable, kernel.plate.index) if kernel.plate and not range_of(variable) else variable
+    return indexed(variable, [plate.index for plate in kernel.plates[: -1 if range_of(variable) else None]])
 
 
 def matches(kernel: Split, limits: Limits, discrete: bool, prefer: Law | None = None) -> Iterator[Match]:
     """Candidates, the preferred law first. Whether their parameters are in range is for the caller to see."""
     at, target = entry_of(kernel), features(kernel)
-    if range_of(at) and kernel.factors and not kernel.plate:
+    if range_of(at) and kernel.factors and not kernel.plates:
         return
     targets = [target]
     if discrete:

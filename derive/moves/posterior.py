@@ -15,7 +15,6 @@ from derive.moves.names import Names
 from derive.terms import (
     ONE,
     ZERO,
-    Big,
     Density,
     Law,
     Prob,
@@ -24,6 +23,7 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    over,
     symbols,
 )
 
@@ -135,13 +135,8 @@ def collect(
         chain = advance(chain, "eq", joint.smooth, because("collect"))
     joint = joint.gathered()
     shown = with_indicator(joint.smooth, bounds)
-    if joint.plate and bounds:
-        shown = Big(
-            "prod",
-            with_indicator(replace(joint, plate=None).smooth, bounds),
-            joint.plate.index,
-            joint.plate.size,
-        )
+    if joint.plates and bounds:
+        shown = over("prod", with_indicator(replace(joint, plates=()).smooth, bounds), joint.plates)
     reason = because("trace-trick" if matrix else "collect")
     try:
         chain = advance(chain, "eq", shown, reason)
@@ -207,7 +202,7 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     family, introduced = own_split(density), defined(definitions)
     fields: dict[str, object] = {"unknown": variable, "definitions": definitions, "form": None}
     chain = chain.within(context)
-    if square.has_square(family) and square.has_square(joint) and not joint.plate:
+    if square.has_square(family) and square.has_square(joint) and not joint.plates:
         form, outside = square.quadratic(joint, family)
         name, statistic = names.fresh("Q", "R", "W"), square.statistic_of(family)
         expanded = square.expand(context, name, form, variable, statistic)
@@ -236,7 +231,7 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     shown = [c for c in map(tidy, density.conditions) if c not in provisos and c.free and c.sign != "="]
     fields |= {"chain": chain, "finish": finish, "known": found.factors[0], "provisos": provisos}
     fields |= {"in_range": show(context, *shown), "conjugate": conjugate, "family": density.law.family}
-    return Section(template, fields | {"prior": own.law, "entries": prior.draw.index is not None}), found
+    return Section(template, fields | {"prior": own.law, "entries": bool(prior.draw.plates)}), found
 
 
 def _kernel(family: Split, prior: Contribution) -> Term:

@@ -26,6 +26,7 @@ from derive.terms import (
     Draw,
     Indexed,
     Mul,
+    Range,
     Relation,
     Sym,
     Term,
@@ -64,7 +65,9 @@ def _second_day(model: Model, names: Names) -> tuple[Context, list[Draw]]:
     for draw in batches:
         assert draw.index
         index = new[draw.index]
-        draws.append(Draw(new[draw.variable], substitute(draw.density, new), index, context.sizes[index]))
+        draws.append(
+            Draw(new[draw.variable], substitute(draw.density, new), (Range(index, context.sizes[index]),))
+        )
         context = context.drawing(draws[-1])
     return context, draws
 

@@ -74,7 +74,7 @@ def _quotient(update: Update) -> tuple[Term, Term, Term, Term] | None:
 def shrinkage(update: Update, mean: Derivation) -> Section | None:
     """None where the mean is not of this form, or the prior has no mean."""
     plain = not (
-        update.variable.shape or update.density.law.parts or update.grounds or update.prior.draw.index
+        update.variable.shape or update.density.law.parts or update.grounds or update.prior.draw.plates
     )
     quotient = _quotient(update) if plain and len(update.densities) == 1 else None
     own = update.prior.draw.density

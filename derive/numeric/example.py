@@ -337,7 +337,7 @@ class _Worker:
 def _within_reach(collected: Collected) -> bool:
     parts = (*collected.samples, *collected.priors)
     shaped = any(symbol.shape for part in parts for symbol in part.formula.free)
-    return len(collected.variables) <= 2 and not shaped and not any(p.draw.index for p in collected.priors)
+    return len(collected.variables) <= 2 and not shaped and not any(p.draw.plates for p in collected.priors)
 
 
 def worked_example(

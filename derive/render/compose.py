@@ -48,10 +48,10 @@ _SET_OFF = (Display, Result, Table, Picture)
 def _sample_size(sections: Sequence[Section], own: set[Name]) -> Box:
     """The subscript of an updated parameter: the model's own size, or 1 after a single observation."""
     model = next((section.fields["model"] for section in sections if "model" in section.fields), None)
-    sizes = {draw.size for draw in model.samples if draw.size} if model else set()
+    sizes = {plate.size for draw in model.samples for plate in draw.plates} if model else set()
     if len(sizes) == 1 and isinstance(size := sizes.pop(), Sym):
         return Symbol(read_name(size.name))
-    single = model and Name("n") not in own and not any(draw.size for draw in model.samples)
+    single = model and Name("n") not in own and not any(draw.plates for draw in model.samples)
     return Digits("1") if single else Symbol(Name("n"))
 
 
@@ -193,7 +193,7 @@ class Composer:
         lines, flat = [], list[Draw]()
         for draw, following in zip(draws, [*draws[1:], None], strict=False):
             left, sign, law = self.layout(draw.density.at), "~", self.layout.law(draw.density)
-            if (kernel := _kernel(draw)) and not draw.index:
+            if (kernel := _kernel(draw)) and not draw.plates:
                 # A joint kernel is held as flat ones, and then the formula.
                 if (
                     kernel[0] is ONE
@@ -208,14 +208,14 @@ class Composer:
                 left, sign = self.layout(prob([part.variable for part in joint])), "propto"
                 law = self.layout(kernel[0])
                 law = row(law, Sign(","), Sign("quad"), separated(bounds)) if bounds else law
-            if draw.index and draw.size:
-                law = row(law, Sign(","), Sign("quad"), self.layout.span(draw.index, draw.size))
+            for plate in draw.plates:
+                law = row(law, Sign(","), Sign("quad"), self.layout.span(plate.index, plate.size))
             lines.append(Line(left, sign, law, []))
         return Display(lines)
 
     def _laws_of(self, draws: Sequence[Draw]) -> list[Box]:
         """The statements within prose or a table, without their ranges of indices."""
-        lines = self._statements([replace(draw, size=None) for draw in draws]).lines
+        lines = self._statements([replace(draw, plates=()) for draw in draws]).lines
         return [row(line.left, Sign(line.sign), line.right) for line in lines if line.left]
 
     def _definitions(self, definitions: Sequence[Any]) -> Display:

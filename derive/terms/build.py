@@ -1,11 +1,11 @@
 """Small constructors and traversals that carry no algebra."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import count
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 from derive.terms.tree import (
     ONE,
@@ -20,6 +20,7 @@ from derive.terms.tree import (
     Event,
     Indexed,
     Indicator,
+    Indices,
     Integral,
     Joint,
     Moment,
@@ -79,6 +80,35 @@ def juxtaposed(factors: Iterable[Term]) -> Term:
     """The factors multiplied as they stand."""
     kept = tuple(factor for factor in factors if factor is not ONE)
     return Mul(kept) if len(kept) > 1 else kept[0] if kept else ONE
+
+
+def over(operator: Literal["sum", "prod", "max", "min"], body: Term, plates: Sequence[Range]) -> Term:
+    """The first plate is the outermost."""
+    for plate in reversed(plates):
+        body = Big(operator, body, plate.index, plate.size)
+    return body
+
+
+def under(operator: str, term: Term) -> tuple[Term, tuple[Range, ...]]:
+    """The body within all the sums or products at the top of a term, and their plates."""
+    plates = []
+    while isinstance(term, Big) and term.operator == operator:
+        plates.append(Range(term.index, term.size))
+        term = term.body
+    return term, tuple(plates)
+
+
+def indices_of(entry: Term) -> tuple[Term, ...]:
+    """j and i for y[j, i], and none for a plain name."""
+    if not isinstance(entry, Indexed):
+        return ()
+    return entry.index.entries if isinstance(entry.index, Indices) else (entry.index,)
+
+
+def indexed(base: Sym, indices: Sequence[Term]) -> Term:
+    if not indices:
+        return base
+    return Indexed(base, Indices(tuple(indices)) if len(indices) > 1 else indices[0])
 
 
 def events(variables: Iterable[Sym | Event]) -> tuple[Event, ...]:

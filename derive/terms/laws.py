@@ -7,13 +7,15 @@ from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import Literal, TypeVar, cast
 
-from derive.terms.build import entry_at, is_integer, range_of, rewrite, substitute, unused
+from derive.errors import InputError
+from derive.terms.build import entry_at, is_integer, over, range_of, rewrite, substitute, unused
 from derive.terms.support import Support, support_of
 from derive.terms.tree import (
     ONE,
     Big,
     Call,
     Indexed,
+    Range,
     Relation,
     Sym,
     Term,
@@ -170,12 +172,26 @@ class Expected(Term):
 
 @dataclass(frozen=True)
 class Draw:
-    """One statement of a model: `density.at` is x or x[i], and x[i] is drawn for i = 1..size."""
+    """One statement of a model: `density.at` is x, or its entry at each point of the plates."""
 
     variable: Sym
     density: Density
-    index: Sym | None = None
-    size: Term | None = None
+    plates: tuple[Range, ...] = ()
+
+    @property
+    def plate(self) -> Range | None:
+        """For work that takes a sample row by row."""
+        if len(self.plates) > 1:
+            raise InputError(f"{self.variable.name} has several indices, and this needs data with one")
+        return self.plates[0] if self.plates else None
+
+    @property
+    def index(self) -> Sym | None:
+        return self.plate.index if self.plate else None
+
+    @property
+    def size(self) -> Term | None:
+        return self.plate.size if self.plate else None
 
     @property
     def parents(self) -> frozenset[Sym]:
@@ -184,5 +200,5 @@ class Draw:
 
 
 def repeated(term: Term, draw: Draw) -> Term:
-    """The product of a term over a statement's index, if it has one."""
-    return Big("prod", term, draw.index, draw.size) if draw.index and draw.size and term is not ONE else term
+    """The product of a term over a statement's indices."""
+    return term if term is ONE else over("prod", term, draw.plates)

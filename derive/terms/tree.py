@@ -168,6 +168,13 @@ class Indexed(_Linear):
 
 
 @node
+class Indices(Term):
+    """The j, i of y[j, i]."""
+
+    entries: tuple[Term, ...]
+
+
+@node
 class Add(_Linear):
     terms: tuple[Term, ...]
 

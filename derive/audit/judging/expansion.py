@@ -26,6 +26,7 @@ from derive.terms import (
     Mul,
     Pow,
     Prob,
+    Range,
     Relation,
     Sym,
     Term,
@@ -102,7 +103,7 @@ class Expansion:
                     density = density.moved(Indexed(variable, index))
                 elif (sample := self.samples.get(variable)) and isinstance(sample.size, Sym):
                     size = sample.size
-                draws[variable] = Draw(variable, density, index, size)
+                draws[variable] = Draw(variable, density, (Range(index, size),) if index and size else ())
             self._graph = Context(draws=draws)
         return self._graph
 
