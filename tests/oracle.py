@@ -85,6 +85,8 @@ FUNCTIONS = {
     "sin": mp.sin,
     "atan2": mp.atan2,
     "bessel0": lambda x: mp.besseli(0, x),
+    "besselk": lambda order, x: mp.besselk(order, _positive(x)),
+    "Phi": mp.ncdf,
     "det": _determinant,
     "trace": lambda matrix: _sum(matrix[k, k] for k in range(matrix.rows)),
     "max": max,

@@ -112,7 +112,9 @@ def test_invented_exponential_families(seed):
     fitted = own(f"({rate})^a * exp(-b * ({rate}))", 0, np.inf)
     prior = chooser.choice([GAMMA, INVERSE, fitted])
     verdict = compare(likelihood, UNIT, prior).verdict
-    assert verdict == ("conjugate" if prior in (fitted, *RATES[rate]) else "not-conjugate")
+    # With both t and 1/t in the exponent, the posterior is generalised inverse Gaussian.
+    otherwise = "closed-form" if RATES[rate] else "not-conjugate"
+    assert verdict == ("conjugate" if prior in (fitted, *RATES[rate]) else otherwise)
 
 
 X, EVENTS = np.array([0.8, 1.3, 2.1]), np.array([1, 0, 1])

@@ -27,6 +27,8 @@ from derive.algebra.rational import factored
 from derive.algebra.tidy import exponential, log_of, logarithm, tidy
 from derive.terms import (
     ONE,
+    PI,
+    TWO,
     ZERO,
     Add,
     Big,
@@ -286,6 +288,9 @@ def _factor_derivative(base: Term, exponent: Term, variable: Term) -> Term:
                 "sin": call("cos", argument),
             }
             inner = multiply(derivative(argument, variable), outer[function])
+        case Call("Phi", (argument,)):
+            height = call("exp", divide(negate(power(argument, TWO)), TWO))
+            inner = multiply(derivative(argument, variable), divide(height, call("sqrt", multiply(TWO, PI))))
         case Add():
             inner = derivative(base, variable)
         case Call("log", (argument,)):

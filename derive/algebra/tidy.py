@@ -43,6 +43,7 @@ from derive.terms import (
     Transpose,
     as_number,
     call,
+    half_bessel,
     juxtaposed,
     number,
 )
@@ -125,6 +126,8 @@ def _function(function: str, arguments: tuple[Term, ...]) -> Term | None:
         case "gamma" | "factorial" if value is not None and value.denominator == 1:
             count = value.numerator - (function == "gamma")
             return number(math.factorial(count)) if 0 <= count <= _MAX_FACTORIAL else None
+        case "besselk" if value is not None and value.denominator == 2 and abs(value) < _MAX_SHIFT:
+            return _tidy(half_bessel(int(abs(value)), arguments[1]))
         case "binomial" if arguments[1] is ZERO or key(first) == key(arguments[1]):
             return ONE
     return None

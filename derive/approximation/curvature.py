@@ -96,7 +96,7 @@ def _rough(log: LogPosterior, variables: Sequence[Term]) -> InputError:
         part
         for part in log.context.unfold(log.formula).walk()
         if isinstance(part, Mass)
-        or (isinstance(part, Call) and part.function in ("abs", "max", "min", "bessel0"))
+        or (isinstance(part, Call) and part.function in ("abs", "max", "min", "bessel0", "besselk"))
     )
     names = source(*dict.fromkeys(variables))
     part = next((part for part in parts if any(involves(part, base_of(v)) for v in variables)), None)

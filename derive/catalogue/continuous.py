@@ -2,6 +2,8 @@
 
 from derive.catalogue.record import Family, Form
 
+_K = "besselk({}, sqrt(psi * chi))"
+
 # fmt: off
 CONTINUOUS = (
     Family("Beta", "0 < x < 1", (
@@ -154,6 +156,29 @@ CONTINUOUS = (
              " / rate^(2 / power), shape + 1 / power > 0, shape + 2 / power > 0",
              ceiling="abs(power) * sqrt(shape) / x"),
     ), keywords_only=True, note="is the law of x when x^power is Gamma(shape, rate)"),
+    Family("ChiSquared", "x > 0", (
+        Form("df", "nu", "df > 0",
+             "1 / (2^(df / 2) * gamma(df / 2)) * x^(df / 2 - 1) * exp(-x / 2)",
+             mean="df", variance="2 * df", mode="df - 2, df > 2",
+             mean_log="digamma(df / 2) + log(2)", mean_inverse="1 / (df - 2), df > 2",
+             ceiling="sqrt(df) / x"),
+    )),
+    Family("InverseGaussian", "x > 0", (
+        Form("mean shape", "mu lambda", "mean > 0, shape > 0",
+             "sqrt(shape / (2 * pi)) * x^(-3 / 2) * exp(-shape * (x - mean)^2 / (2 * mean^2 * x))",
+             mean="mean", variance="mean^3 / shape", mean_inverse="1 / mean + 1 / shape",
+             ceiling="sqrt(shape / (2 * pi)) * x^(-3 / 2)"),
+    )),
+    Family("GeneralisedInverseGaussian", "x > 0", (
+        Form("order psi chi", "p psi chi", "psi > 0, chi > 0",
+             f"(psi / chi)^(order / 2) / (2 * {_K.format('order')})"
+             " * x^(order - 1) * exp(-(psi * x + chi / x) / 2)",
+             mean=f"sqrt(chi / psi) * {_K.format('order + 1')} / {_K.format('order')}",
+             variance=f"chi / psi * ({_K.format('order + 2')} / {_K.format('order')}"
+             f" - ({_K.format('order + 1')} / {_K.format('order')})^2)",
+             mean_inverse=f"sqrt(psi / chi) * {_K.format('order - 1')} / {_K.format('order')}",
+             ceiling="(1 + (order^2 + psi * chi)^(1 / 4)) / x"),
+    ), keywords_only=True, note="has the kernel x^(order - 1) * exp(-(psi * x + chi / x) / 2)"),
     Family("VonMises", "-pi <= x <= pi", (
         Form("loc concentration", "mu kappa", "concentration > 0",
              "1 / (2 * pi * bessel0(concentration)) * exp(concentration * cos(x - loc))",

@@ -34,8 +34,8 @@ class Numerics:
     # For a vector or list: the family and parameters of each entry, and for a list the covariance matrix.
     entries: Callable[..., tuple[str, dict[str, Any]]] | None = None
     covariance: Callable[..., Any] | None = None
-    # SciPy's distribution function is a plain sum, which a heavy tail defeats.
-    summed: bool = False
+    # SciPy's distribution function is a plain sum or integral, which a heavy tail or a sharp peak defeats.
+    tabulated: bool = False
 
 
 def _with(name: str, /, **arguments: Any) -> Recipe:
@@ -79,6 +79,28 @@ def _root(matrix: Any) -> Any:
 def _gammas(random: Random, size: Shape, shape: Any) -> Any:
     # With a very small shape a draw can underflow to zero, which is outside the support.
     return np.maximum(random.standard_gamma(shape, size), np.finfo(float).tiny)
+
+
+def _inverse_gaussians(random: Random, size: Shape, mean: Any, shape: Any) -> Any:
+    """One of the two roots of a χ² variate, after Michael, Schucany and Haas. NumPy's subtracts for it."""
+    spread = mean * random.standard_normal(size) ** 2 / (2 * shape)
+    ratio = 1 + spread + np.sqrt(spread * (spread + 2))
+    return mean * np.where(random.random(size) * (1 + ratio) < 1, ratio, 1 / ratio)
+
+
+def _generalised_inverse_gaussians(random: Random, size: Shape, order: Any, psi: Any, chi: Any) -> Any:
+    """At the order 1/2 the reciprocal is inverse Gaussian. SciPy draws entry by entry."""
+    if np.all(order == 0.5):
+        return 1 / _inverse_gaussians(random, size, np.sqrt(psi / chi), psi)
+    from scipy.stats import geninvgauss
+
+    return np.sqrt(chi / psi) * geninvgauss.rvs(order, np.sqrt(psi * chi), size=size, random_state=random)
+
+
+def _bessel_mode(order: Any, psi: Any, chi: Any) -> Any:
+    """The positive root of ψx² − 2(p − 1)x − χ."""
+    reach = abs(order - 1) + np.sqrt((order - 1) ** 2 + psi * chi)
+    return np.where(order > 1, reach / psi, chi / reach)[()]
 
 
 def _dirichlets(random: Random, size: Shape, alpha: Any) -> Any:
@@ -144,7 +166,7 @@ NUMERICS = {
     "BetaNegativeBinomial": Numerics(
         lambda r, alpha, beta: _with("betanbinom", n=r, a=alpha, b=beta),
         orders=lambda alpha, **_: (None, -alpha - 1),
-        summed=True,
+        tabulated=True,
     ),
     "Hypergeometric": Numerics(
         lambda population, successes, draws: _with(
@@ -214,6 +236,22 @@ NUMERICS = {
             (shape * power - 1, None) if power > 0 else (None, shape * power - 1)
         ),
         mode=lambda shape, rate, power: (np.maximum(shape - 1 / power, 0) / rate) ** (1 / power),
+    ),
+    "ChiSquared": Numerics(
+        lambda df: _with("chi2", df=df),
+        orders=lambda df: (df / 2 - 1, None),
+        draw=lambda r, size, df: 2 * _gammas(r, size, df / 2),
+    ),
+    "InverseGaussian": Numerics(
+        lambda mean, shape: _with("invgauss", mu=mean / shape, scale=shape),
+        draw=_inverse_gaussians,
+        mode=lambda mean, shape: _bessel_mode(-0.5, shape / mean**2, shape),
+    ),
+    "GeneralisedInverseGaussian": Numerics(
+        lambda order, psi, chi: _with("geninvgauss", p=order, b=np.sqrt(psi * chi), scale=np.sqrt(chi / psi)),
+        draw=_generalised_inverse_gaussians,
+        mode=_bessel_mode,
+        tabulated=True,
     ),
     "VonMises": Numerics(
         lambda loc, concentration: _with("vonmises", kappa=concentration, loc=loc),

@@ -109,6 +109,7 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "atan2": lambda y, x: _finite(arb.atan2(arb(y), arb(x))),
     "Phi": lambda x: (-arb(x) / arb(2).sqrt()).erfc() / 2,
     "bessel0": lambda x: _finite(arb(x).bessel_i(0)),
+    "besselk": lambda order, x: _finite(arb(x).bessel_k(arb(order))),
     "det": lambda matrix: matrix.det(),
     "trace": tables.trace,
     "max": _largest,

@@ -323,6 +323,9 @@ class Functions:
         elif atom.kind in ("cos", "sin"):
             cosine, sine = self.circular(atom.argument)
             outer = -sine if atom.kind == "cos" else cosine
+        elif atom.kind == "Phi":
+            twice_pi = self.log(self.plain(self.pi.scaled(2)))
+            outer = self.exp((self.merged(atom.argument**2) + twice_pi).scaled(fmpq(-1, 2)))
         elif atom.kind == "digamma":
             outer = self.field.applied("trigamma", atom.argument, POSITIVE).ratio
         else:

@@ -59,6 +59,7 @@ from derive.terms import (
     Term,
     as_number,
     call,
+    half_bessel,
     is_integer,
     minus,
     number,
@@ -67,7 +68,7 @@ from derive.terms import (
     unused,
 )
 
-_MAX_COEFFICIENT_BITS = 100_000
+_MAX_COEFFICIENT_BITS, _MAX_HALF_ORDER = 100_000, 6
 
 
 class OutOfDomain(Undecided):
@@ -247,7 +248,7 @@ class Normaliser:
                 return self._sign(Mul((term.formula, Indicator(term.support))), search)
             case Constant():
                 return POSITIVE
-            case Call("exp" | "gamma" | "factorial" | "binomial" | "beta" | "det" | "Phi"):
+            case Call("exp" | "gamma" | "factorial" | "binomial" | "beta" | "det" | "Phi" | "besselk"):
                 return POSITIVE
             case Call("log", (argument,)):
                 return self._sign(minus(argument, ONE), True) if search else ANY
@@ -376,6 +377,8 @@ class Normaliser:
                 return self._normal_tail(first)
             case "bessel0":
                 return self._opaque(function, arguments, POSITIVE)
+            case "besselk":
+                return self._bessel_k(*arguments)
             case "digamma" | "trigamma":
                 argument = functions.flat(self.require(first, POSITIVE))
                 sign = POSITIVE if function == "trigamma" else ANY
@@ -405,6 +408,18 @@ class Normaliser:
         above = self.field.one - below
         self.signs.learn(above, POSITIVE)
         return self.functions.plain(above if flipped else below)
+
+    def _bessel_k(self, order: Term, argument: Term) -> Value:
+        """Even in its order, and elementary where that is half an odd number."""
+        point, own = self.require(argument, POSITIVE), self.flat(order)
+        if own and own.num.leading_coefficient() < 0:
+            own = -own
+        if (half := own.constant) is not None and half.q == 2 and half < _MAX_HALF_ORDER:
+            return self.value(half_bessel(int(half.p) // 2, argument))
+        key = own.key, self.functions.log(point).key
+        return self.functions.plain(
+            self.field.atom("besselk", key, None, order.free | argument.free, POSITIVE).ratio
+        )
 
     def _angle(self, rise: Term, run: Term) -> Value:
         square = Add((Pow(run, TWO), Pow(rise, TWO)))

@@ -4,15 +4,23 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from derive.catalogue import FAMILIES, Family
-from derive.syntax import Keyword, Statement
-from derive.terms import Call, Relation, Term
+from derive.syntax import Keyword, Statement, parse_formulas
+from derive.terms import Call, Relation, Sym, Term, substitute
 
 MAX_ARGUMENTS = 12
+# Functions that are formulas in others, of x.
+_FORMULAS = {
+    "logistic": "exp(x) / (1 + exp(x))",
+    "logit": "log(x / (1 - x))",
+    "tanh": "(exp(2 * x) - 1) / (exp(2 * x) + 1)",
+    "erf": "2 * Phi(sqrt(2) * x) - 1",
+}
 # The number of arguments; None for any number.
 FUNCTIONS: dict[str, int | None] = {
     "exp": 1, "log": 1, "sqrt": 1, "abs": 1, "gamma": 1, "factorial": 1, "binomial": 2, "beta": 2,
     "sum": 1, "prod": 1, "max": None, "min": None,
-    "cos": 1, "sin": 1, "atan2": 2, "bessel0": 1,
+    "cos": 1, "sin": 1, "atan2": 2, "bessel0": 1, "besselk": 2, "Phi": 1, "digamma": 1,
+    **dict.fromkeys(_FORMULAS, 1),
     "@": 2, "det": 1, "trace": 1, "inv": 1, "inverse": 1, "transpose": 1,
 }  # fmt: skip
 _BY_LOWER_CASE = {name.lower(): family for name, family in FAMILIES.items()}
@@ -44,7 +52,7 @@ def check_functions(term: Term, statement: Statement, abstract: Collection[str] 
             raise statement.error("a list stands where one value is needed; give a vector a name, and set it")
         if name not in FUNCTIONS:
             hint = (
-                _suggestion(name.lower(), {f: f for f in FUNCTIONS})
+                _suggestion(name.lower(), {f.lower(): f for f in FUNCTIONS})
                 or f"; for a product write {name} * (...)"
             )
             raise statement.error(f"unknown function {name}{hint}")
@@ -53,6 +61,13 @@ def check_functions(term: Term, statement: Statement, abstract: Collection[str] 
             raise statement.error(f"{name} has too many arguments: the limit is {MAX_ARGUMENTS}")
         if not part.arguments or wanted not in (None, len(part.arguments)):
             raise statement.error(f"{name} takes {wanted or 1} argument(s), not {len(part.arguments)}")
+
+
+def written_out(term: Call) -> Term | None:
+    """The formula that a function stands for, if it is one in other functions."""
+    if term.function not in _FORMULAS:
+        return None
+    return substitute(parse_formulas(_FORMULAS[term.function])[0], {Sym("x"): term.arguments[0]})
 
 
 def find_family(name: str, statement: Statement) -> Family:

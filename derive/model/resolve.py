@@ -7,7 +7,7 @@ from typing import Literal, TypeVar, cast
 
 from derive.algebra import isolate
 from derive.errors import InputError
-from derive.model.calls import check_functions
+from derive.model.calls import check_functions, written_out
 from derive.model.laws import LawReader
 from derive.printing import source
 from derive.syntax import Statement
@@ -157,6 +157,8 @@ class Resolver:
                 return definition.value
             if isinstance(part, Call) and part.function in self.abstract:
                 return Apply(Sym(part.function), tuple(rewrite(item, rule) for item in part.arguments))
+            if isinstance(part, Call) and (formula := written_out(part)):
+                return rewrite(formula, rule)
             if (
                 isinstance(part, Call)
                 and part.function in ("sum", "prod", "max", "min")

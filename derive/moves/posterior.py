@@ -202,7 +202,7 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     family, introduced = own_split(density), defined(definitions)
     fields: dict[str, object] = {"unknown": variable, "definitions": definitions, "form": None}
     chain = chain.within(context)
-    if square.has_square(family) and square.has_square(joint) and not joint.plates:
+    if square.is_gaussian(family) and square.has_square(joint) and not joint.plates:
         form, outside = square.quadratic(joint, family)
         name, statistic = names.fresh("Q", "R", "W"), square.statistic_of(family)
         expanded = square.expand(context, name, form, variable, statistic)
@@ -217,7 +217,7 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
         )
         fields |= {"form": name, "statistic": statistic, "expanded": expanded, "completed": completed}
     elif square.has_square(family) or square.has_square(joint):
-        reason = because("complete-square")
+        reason = because("complete-square" if square.has_square(family) else "expand-squares")
         finish = chain.then("propto", _kernel(family, prior), reason).restated(reason)
     else:
         reason = because("use-names", names=introduced) if introduced else because("rearrange")

@@ -123,6 +123,8 @@ def _before_data(
     chain = _averaged(result.context, new, update.variable, ())
     reason = because("same-integral")
     inner = substitute(integrated.density, values)
+    if not all(map(chain.context.holds, inner.conditions)):
+        return {"before": None}
     chain = chain.then("eq", tidy(substitute(formula, values)), reason, rules.MODEL, inner)
     return {"before": chain, "updated": tuple(values), "original": tuple(values.values())}
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from derive.algebra import (
     Split,
+    apart,
+    as_product,
     coefficient_of,
     collected,
     dot,
@@ -50,6 +52,12 @@ def exponent_of(kernel: Split) -> Term:
 def has_square(kernel: Split) -> bool:
     """Whether the exponent is a square that holds a constant, as (θ − m)² holds m²."""
     return coefficient_of(kernel.statistics, ONE) is not ZERO
+
+
+def is_gaussian(family: Split) -> bool:
+    """Whether the exponent is a constant times one square. In (x − m)²/x it is not."""
+    moving = apart(as_product(exponent_of(family)), base_of(family.variable))[1]
+    return has_square(family) and len(moving) == 1
 
 
 def _residual(term: Term) -> Term | None:

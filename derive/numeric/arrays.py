@@ -20,7 +20,7 @@ from scipy import special
 from derive.algebra import as_product, by_gamma
 from derive.catalogue import is_circular
 from derive.kernel.balls import ORDERS, NoValue
-from derive.numeric.shortcuts import gamma_ratios, log_shortcut, shortcut
+from derive.numeric.shortcuts import gamma_ratios, log_bessel_k, log_shortcut, shortcut
 from derive.terms import (
     TWO,
     Add,
@@ -62,7 +62,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp, "log": np.log, "sqrt": np.sqrt, "abs": np.abs, "cos": np.cos, "sin": np.sin,
     "atan2": np.arctan2, "gamma": special.gamma, "beta": special.beta, "binomial": special.binom,
     "factorial": lambda x: special.gamma(x + 1), "digamma": special.digamma, "bessel0": special.i0,
-    "trigamma": lambda x: special.polygamma(1, x),
+    "trigamma": lambda x: special.polygamma(1, x), "Phi": special.ndtr, "besselk": special.kv,
     "multidigamma": lambda d, a: special.digamma(np.asarray(a)[..., None] - np.arange(d) / 2).sum(-1),
     "max": lambda *xs: reduce(np.maximum, xs), "min": lambda *xs: reduce(np.minimum, xs),
 }  # fmt: skip
@@ -257,6 +257,8 @@ class Compiler:
                 return _applied(_log_gamma, [self.value(argument)])
             case Call("bessel0", (argument,)):
                 return _applied(lambda x: np.log(special.i0e(x)) + abs(x), [self.value(argument)])
+            case Call("besselk"):
+                return _applied(log_bessel_k, self._parts(base))
             case Call("multigamma", (size, argument)):
                 parts = [self.value(argument), self.value(size)]
                 return _applied(lambda a, d: special.multigammaln(a, int(d)), parts)

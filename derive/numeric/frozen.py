@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from derive.numeric.law import NumericLaw
-from derive.numeric.shortcuts import log_rising
+from derive.numeric.shortcuts import log_bessel_k, log_rising
 
 
 class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]
@@ -43,6 +43,15 @@ class _BetaPrime(type(stats.betaprime)):  # type: ignore[misc]
         mean = np.divide(a, b - 1, out=np.full(np.broadcast(a, b).shape, np.inf), where=b > 1)
         spread = np.divide(mean + 1, b - 2, out=np.full(mean.shape, np.inf), where=b > 2)
         return mean, mean * spread, None, None
+
+
+class _GeneralisedInverseGaussian(type(stats.geninvgauss)):  # type: ignore[misc]
+    """SciPy's own overflows at a large order."""
+
+    def _logpdf(self, x: Any, p: Any, b: Any) -> Any:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            kernel = (p - 1) * np.log(x) - b * (x + 1 / x) / 2
+        return np.where((x > 0) & np.isfinite(x), kernel - np.log(2) - log_bessel_k(p, b), -np.inf)
 
 
 class _MultivariateT(type(stats.multivariate_t())):  # type: ignore[misc]
@@ -82,6 +91,7 @@ _MENDED: dict[str, Any] = {
     "betabinom": _BetaBinomial(name="betabinom"),
     "betanbinom": _BetaNegativeBinomial(name="betanbinom"),
     "betaprime": _BetaPrime(a=0.0, name="betaprime"),
+    "geninvgauss": _GeneralisedInverseGaussian(a=0.0, name="geninvgauss"),
     "lognorm": _LogNormal(a=0.0, name="lognorm"),
     "categorical": lambda p: stats.rv_discrete(values=(np.arange(1, len(p) + 1), p / p.sum()))(),
     "multivariate_normal": lambda mean, root: stats.multivariate_normal(

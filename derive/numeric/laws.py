@@ -62,7 +62,7 @@ def law_of(law: Law, arguments: Sequence[Any], angle: bool = False) -> NumericLa
         found = Mixture(weights, parts)
     elif is_named(law):
         found = Named(law, arguments)
-        if NUMERICS[law.family].summed:
+        if NUMERICS[law.family].tabulated:
             found = Truncated(found, -np.inf, np.inf)
     else:
         whole, count = law.parts[0], len(law.parts[0].keywords)
@@ -306,7 +306,10 @@ class Truncated(_ByTable):
         pieces = within([axis], *map(float, self._ends))
         if not pieces:
             raise InputError(f"no value of this {whole.law.family} distribution is left by its truncation")
-        centres = [] if numerics.summed else [whole.mode() if is_circular(whole.law) else whole.quantile(0.5)]
+        if numerics.tabulated or is_circular(whole.law):
+            centres = [whole.mode()] if numerics.mode else []
+        else:
+            centres = [whole.quantile(0.5)]
         hints = [float(np.clip(x, *self.support())) for x in centres]
         if (ratio := numerics.log_ratio) and "shift" not in whole.law.keywords:
             return Tabulated(
@@ -334,7 +337,7 @@ class Truncated(_ByTable):
     def quantile(self, share: Any) -> Any:
         """By the family's own quantiles, all at once, wherever they keep their digits."""
         whole, (lower, upper) = self._whole, self.support()
-        if whole.numerics.summed or is_circular(whole.law):
+        if whole.numerics.tabulated or is_circular(whole.law):
             return super().quantile(share)
         with np.errstate(all="ignore"):
             near, far, right = whole.tails(lower, upper)

@@ -21,8 +21,10 @@ from derive.terms import (
     Div,
     Dot,
     E,
+    Neg,
     Term,
     as_number,
+    call,
     minus,
     together,
 )
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 # A shorter sum of squares is quicker as it stands.
 _LONG = 100
+_LARGE_ORDER = 60
 # A base and its exponent.
 Factor = tuple[Term, Term]
 
@@ -47,7 +50,13 @@ def shortcut(known: Formulas, term: Term) -> Function | None:
 
 
 def log_shortcut(compiler: Compiler, term: Term) -> Function | None:
-    """For log(1 + eˣ)."""
+    """For log(1 + eˣ), log Φ(x) and log(1 − Φ(x))."""
+    match term:
+        case Call("Phi", (point,)):
+            below = compiler.value(point)
+            return lambda arrays: special.log_ndtr(below(arrays))
+        case Add((first, Neg(Call("Phi", (point,))))) if first is ONE:
+            return log_shortcut(compiler, call("Phi", Neg(point)))
     if not (_is_one_plus_exponential(term) and len(term.children) == 2 and ONE in term.children):
         return None
     exponent = compiler.value(next(part for part in term.children if part is not ONE).children[0])
@@ -64,6 +73,22 @@ def log_rising(start: Any, count: Any) -> Any:
     series = count * (np.log(stop) - 1) + (start - 0.5) * np.log1p(count / start)
     plain = special.gammaln(stop) - special.gammaln(start)
     return np.where(np.minimum(start, stop) > 100, series + correction(stop) - correction(start), plain)
+
+
+def log_bessel_k(order: Any, z: Any) -> Any:
+    """log K. Where K overflows, z is tiny or the order large: the first term at zero, or Debye's series."""
+    with np.errstate(all="ignore"):
+        plain, v = np.log(special.kve(order, z)) - z, np.abs(order)
+        if np.isfinite(plain).all():
+            return plain
+        radius = np.hypot(v, z)
+        s = (v / radius) ** 2
+        first, second = (3 - 5 * s) / 24, (81 - 462 * s + 385 * s**2) / 1152
+        third = (30375 - 369603 * s + 765765 * s**2 - 425425 * s**3) / 414720
+        series = np.log1p(-(first - (second - third / radius) / radius) / radius)
+        debye = np.log(np.pi / (2 * radius)) / 2 - radius + v * np.log((v + radius) / z) + series
+        small = special.gammaln(v) - np.log(2) + v * np.log(2 / z)
+    return np.where(np.isfinite(plain), plain, np.where(radius > _LARGE_ORDER, debye, small))
 
 
 def gamma_ratios(known: Formulas, factors: Sequence[Factor]) -> tuple[list[Function], list[Factor]]:

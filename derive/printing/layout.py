@@ -271,6 +271,10 @@ class Layout:
                 return self._applied(Symbol(Name("psi", primes=int(function == "trigamma"))), first), ATOM
             case "bessel0":
                 return self._applied(Symbol(Name("I", subscripts=("0",))), first), ATOM
+            case "besselk":
+                return self._applied(Symbol(Name("K"), self._script(first)), arguments[1]), ATOM
+            case "Phi":
+                return self._applied(Symbol(Name("Phi")), first), ATOM
             case "factorial":
                 return row(self._at_least(first, ATOM), Sign("!")), POWER
             case "binomial":

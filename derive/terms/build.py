@@ -9,6 +9,7 @@ from typing import Literal, TypeVar, cast
 
 from derive.terms.tree import (
     ONE,
+    PI,
     TWO,
     ZERO,
     Add,
@@ -64,6 +65,13 @@ def call(function: str, *arguments: Term) -> Call:
 
 def minus(left: Term, right: Term) -> Term:
     return Add((left, Neg(right)))
+
+
+def half_bessel(n: int, z: Term) -> Term:
+    """K of the order n + 1/2: √(π/2z) e^(−z) Σ (n + k)!/(k! (n − k)! (2z)^k)."""
+    weights = (Fraction(math.comb(n, k) * math.perm(n + k, k), 2**k) for k in range(n + 1))
+    series = joined(Div(number(weight), Pow(z, number(k))) for k, weight in enumerate(weights))
+    return Mul((call("sqrt", Div(PI, Mul((TWO, z)))), call("exp", Neg(z)), series))
 
 
 def non_zero(term: Term) -> Relation:

@@ -95,6 +95,8 @@ def to_sympy(term: Term) -> Any:
             return sympy.Function(function.name)(*parts)
         case Call("multigamma" | "bessel0" as function):
             return sympy.multigamma(*parts[::-1]) if function == "multigamma" else sympy.besseli(0, *parts)
+        case Call("Phi"):
+            return (1 + sympy.erf(parts[0] / sympy.sqrt(2))) / 2
         case Big("sum") if term.shape:
             return sympy.MatrixSymbol(str(sympy.Function("Sum")(parts[0])), *map(to_sympy, term.shape))
         case Relation(left, _, right) if left.shape or right.shape:
