@@ -14,11 +14,17 @@ from derive.moves.consequences import Wishes
 from derive.moves.document import opening
 from derive.moves.lecture import existence_at, lecture
 from derive.moves.names import Names
+from derive.moves.propriety import settled
+from derive.moves.summaries import Kind
 from derive.numeric.example import missing
 from derive.numeric.ranges import check_ranges
 from derive.numeric.values import Values, read_values
 from derive.pickling import replayable
 from derive.printing import source
+from derive.terms import Sym
+
+# The search for an infinite moment grows quickly with the number of unknowns.
+_MOST_EXAMINED = 2
 
 
 def _derived(model: Model, method: str, settings: Settings) -> Method:
@@ -55,6 +61,25 @@ def _propriety(model: Model, numbers: Values | None) -> Existence | None:
             "the posterior is improper, so there is nothing to approximate; derive posterior shows why"
         )
     return None if proper else found
+
+
+def _infinite_moments(model: Model, numbers: Values) -> dict[Sym, Kind]:
+    """For each unknown number, the lower of its mean and variance that is shown not to exist."""
+    found: dict[Sym, Kind] = {}
+    if len(model.priors) > _MOST_EXAMINED:
+        return found
+    posterior = product_of(Scope(model.context, numbers), model.unknowns)
+    for draw in model.priors:
+        spread = draw.density.summary("variance")
+        # A prior that has a variance whatever its parameters has light tails, and is not worth the search.
+        light = spread and not spread.conditions and draw.parents.isdisjoint(model.unknowns)
+        if light or draw.variable.shape or draw.index:
+            continue
+        if settled(posterior, draw.variable, 2).finite is False:
+            found[draw.variable] = (
+                "mean" if settled(posterior, draw.variable, 1).finite is False else "variance"
+            )
+    return found
 
 
 @replayable
@@ -100,5 +125,11 @@ def approximate(
     except Undecided as error:
         raise InputError(f"the method {method} could not be derived for this model: {error}") from None
     return Approximation(
-        document, method, derived, None if absent else numbers, absent if values else (), agreed
+        document,
+        method,
+        derived,
+        None if absent else numbers,
+        absent if values else (),
+        agreed,
+        {} if absent else _infinite_moments(model, numbers),
     ).made_from(file, data)

@@ -1,7 +1,7 @@
 """What `derive.approximate` returns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -46,21 +46,26 @@ class Approximation(Derived):
         values: Values | None,
         missing: Sequence[Sym],
         agreed: Sequence[Sym],
+        infinite: Mapping[Sym, str],
     ) -> None:
+        """`infinite` has the first moment of each unknown that does not exist."""
         super().__init__(document, method.context, agreed)
         self.method, self._method, self._missing = name, method, missing
         self._given = [Quantity(*pair) for pair in values.typed.values()] if values else []
         # Points outside the support are expected on the way, and come out as −∞ or NaN.
         with np.errstate(all="ignore"):
             self._estimates = method.estimates(values) if values else None
+        self._infinite = infinite
 
     def __repr__(self) -> str:
         return f"<Approximation: {self.method}{'' if self.complete else ', not to be trusted'}>"
 
     @property
     def complete(self) -> bool:
-        """False without one interior mode, if the run did not settle, or if there may be no posterior."""
-        return self._estimates is None or (self._estimates.settled and bool(self.proper))
+        """False without one interior mode, if the run did not settle, or if its subject may not exist."""
+        return self._estimates is None or (
+            self._estimates.settled and bool(self.proper) and not self._infinite
+        )
 
     @property
     def proper(self) -> bool | None:
@@ -97,7 +102,9 @@ class Approximation(Derived):
             sections.append(section.having(fitted=self._estimates is not None))
         if self._estimates:
             example = self._estimates.section
-            sections.append(replace(example, fields={**example.fields, "given": self._given}))
+            sections.append(
+                replace(example, fields={**example.fields, "given": self._given, "infinite": self._infinite})
+            )
         return [*sections, self._closing(self._missing)]
 
     def _illustrated(self) -> list[Section]:
@@ -125,6 +132,7 @@ class Approximation(Derived):
             "approximation": self.method,
             "reliable": self.complete,
             "proper": self.proper,
+            "infinite": {self.document.model.as_typed(v): kind for v, kind in self._infinite.items()},
             **self._method.formulas(),
         }
         return record | super().record() | ({"numbers": self.numbers} if self.numbers else {})

@@ -38,7 +38,7 @@ def bind(document: Document, values: Mapping[str, Any]) -> "Belief":
     model = model_of(texts := tuple(statement.text for statement in statements))
     names = {name: symbol_for(name, document.model.names, document.model.statements)[0] for name in values}
     # A full conditional has no use for the constants of the other priors.
-    values = {name: value for name, value in values.items() if names[name] in model.names}
+    values = {name: value for name, value in values.items() if names[name] in model.names - {*model.extras}}
     single = [draw for draw in model.samples if not draw.index]
     matrices = {s for draw in single for s in draw.parents if s.shape and s not in model.unknowns}
     plan = plan_for(texts, not matrices <= set(names.values()))
@@ -113,10 +113,8 @@ class Belief:
         state = self._state
         if state.plan.pool:
             states.require(state.numbers, *state.plan.dimensions)
-        if not self._is_prior and (cause := states.unmet(state)):
-            raise InputError(
-                f"the posterior is {'improper' if not state.plan.proper else 'undefined'}: {cause}"
-            )
+        if not self._is_prior and (failure := states.unmet(state)):
+            raise InputError(f"the posterior is {failure.verdict}: {failure.cause}")
         return dict(state.numbers)
 
     @property
@@ -168,9 +166,14 @@ class Belief:
     def _moment(self, kind: str, of: str | None) -> Any:
         plan = self._state.plan
         if not plan.document.update and len(plan.unknowns) > 1 and not self._state.arms:
-            summaries = states.example_of(self._state).summaries
-            quantities = {v.name: summaries.get(v, {}).get(kind) for v in self._chosen(of)}
-            found = {name: float(q.value) if q else np.nan for name, q in quantities.items()}
+            summaries, found = states.example_of(self._state).summaries, {}
+            for variable in self._chosen(of):
+                if kind not in summaries.get(variable, {}):
+                    raise InputError(
+                        f"the {kind} of {variable.name} is not known to be finite, or did not settle"
+                    )
+                quantity = summaries[variable][kind]
+                found[variable.name] = float(quantity.value) if quantity else np.nan
             return found if of is None else found.popitem()[1]
 
         return self._each(of, lambda law: law.moment(kind))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from derive.belief.inputs import Numbers, plain
 from derive.belief.plan import Plan
@@ -18,9 +17,8 @@ from derive.errors import InputError
 from derive.kernel import Context
 from derive.kernel.balls import NoValue
 from derive.moves.chain import written
-from derive.numeric.formulas import Formulas
 from derive.numeric.law import Each, NumericLaw
-from derive.numeric.laws import Angle, Mixture, Named, has_numbers, law_of, table_of
+from derive.numeric.laws import Angle, Mixture, Named, has_numbers, law_of
 from derive.printing import source
 from derive.terms import ONE, Add, Density, Div, Mul, Sym, Term, base_of, call
 
@@ -143,22 +141,14 @@ class Evaluated:
         return law_of_formula(formula, self.density, self.context, self.plan.values(self.numbers), normalised)
 
     def _averaged(self, over: "Evaluated") -> NumericLaw:
-        from derive.numeric.densities import range_of_density
-        from derive.numeric.tabulated import Tabulated
+        from derive.numeric.compound import Compound
+        from derive.numeric.densities import unnamed
 
-        assert self.formula
-        known = Formulas(self.context, self.plan.values(self.numbers), [self.variable, over.variable])
-        given = known.pointwise(self.formula, [self.variable, over.variable], log=True)
-        points, logs = table_of(over.law).integral.nodes
-        points, logs = points[logs > -70], logs[logs > -70]
-        pieces = [range_of_density(known, self.density)]
-
-        def logarithm(x: Any) -> Any:
-            return special.logsumexp(
-                np.nan_to_num(given(x[..., None], points), nan=-np.inf, neginf=-np.inf) + logs, axis=-1
-            )
-
-        return Tabulated(logarithm, pieces, lambda _: pieces, known.hints, len(points), normalised=True)
+        values = self.plan.values(self.numbers)
+        posterior = unnamed(
+            over.formula or written(over.density, over.variable), over.density, over.context, values
+        )
+        return Compound(self.density, posterior, self.context, values)
 
     @contextmanager
     def _factorising(self) -> Iterator[None]:

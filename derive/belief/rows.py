@@ -165,4 +165,5 @@ def _by_arm(
 
 
 def _impossible(state: State) -> str:
-    return unmet(state, state.count > 0) if state.plan.conditions else ""
+    failure = unmet(state, state.count > 0) if state.plan.conditions else None
+    return failure.cause if failure and failure.verdict in ("undefined", "improper") else ""

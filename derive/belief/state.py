@@ -1,7 +1,7 @@
 """What a belief knows: its constants, and the statistics of its data or else its last step."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from derive.belief.inputs import Numbers, as_array, counted, fitted
 from derive.belief.plan import Plan
 from derive.belief.tally import of_arms, shape_of
 from derive.errors import InputError
+from derive.moves.lecture import existence_at
 from derive.numeric.example import worked_example
 from derive.numeric.request import Request
 from derive.numeric.values import extents_of
@@ -99,17 +100,30 @@ def require(numbers: Numbers, *symbols: Any) -> None:
         raise InputError(f"a value is needed for {source(*absent)}")
 
 
-def unmet(state: State, among: Any = True) -> str:
-    """The first condition for a posterior that fails, in one of the arms `among`. Empty if none does."""
+class Failure(NamedTuple):
+    verdict: Literal["undefined", "improper", "not derived for these values"]
+    cause: str
+
+
+def unmet(state: State, among: Any = True) -> Failure | None:
+    """The first condition of the derivation that fails, in one of the arms `among`, and what that shows."""
     plan, update = state.plan, state.plan.document.update
     for condition in plan.conditions:
         assert update
         if (failed := among & ~plan.holds(condition, update.context, dict(state.numbers))).any():
-            where = f" in arm {np.argmax(failed)}" if state.arms else ""
-            return (
-                f"a posterior needs {source(update.context.unsealed().unfold(condition))}, which fails{where}"
-            )
-    return ""
+            arm = int(np.argmax(failed))
+            own = of_arms(state.numbers, arm) if state.arms else state.numbers
+            needed = source(update.context.unsealed().unfold(condition))
+            cause = f"needs {needed}, which fails" + (f" in arm {arm}" if state.arms else "")
+            if not (plan.proper or state.count.ravel()[arm]):
+                return Failure(
+                    "not derived for these values", f"without data it may be improper, and it {cause}"
+                )
+            found = existence_at(plan.document, plan.values(own))[0]
+            if found.empty or found.finite is False:
+                return Failure("undefined" if found.empty else "improper", f"a posterior {cause}")
+            return Failure("not derived for these values", f"its formula {cause}")
+    return None
 
 
 def merged(first: State, second: State) -> State:

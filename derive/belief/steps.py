@@ -80,6 +80,7 @@ def with_steps(state: State, given: Numbers, arm: Any, fractional: bool, place: 
         state = (advanced(state) if step else state).having(
             sizes | of_arms(values, step) | {STEPS: state.numbers.get(STEPS, 0) + np.float64(1)}
         )
-        if cause := unmet(state):
-            raise InputError(f"{place(plan.model.data[0].name, step)} leaves no posterior: {cause}")
+        if failure := unmet(state):
+            datum = place(plan.model.data[0].name, step)
+            raise InputError(f"after {datum} the posterior is {failure.verdict}: {failure.cause}")
     return state.having({FRACTIONAL: np.float64(1)} if fractional and plan.ranges.whole else {})

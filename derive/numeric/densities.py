@@ -1,6 +1,5 @@
 """The law in numbers of a density, or of a formula, at the user's numbers."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -22,28 +21,34 @@ from derive.printing import source
 from derive.terms import Density, Sym, Term, base_of
 
 
-def range_of_density(known: Formulas, density: Density, ends: Sequence[Term] = ()) -> Axis:
+def range_of_density(known: Formulas, density: Density) -> Axis:
     """An end that depends on an unknown bounds nothing."""
     values = [-np.inf, np.inf]
-    for side, end in enumerate(ends or density.limits):
+    for side, end in enumerate(density.limits):
         with suppress(NoValue):
             if end.free.isdisjoint(known.moving):
                 values[side] = float(known.fixed(end))
     return Axis(values[0], values[1], density.law.discrete)
 
 
-def law_of_formula(
-    formula: Term, density: Density, context: Context, values: Values, normalised: bool = False
-) -> Tabulated:
-    """`density` gives the variable and its range."""
+def unnamed(
+    formula: Term, density: Density, context: Context, values: Values, whole: bool = False
+) -> Unnamed:
+    """`density` gives the variable and its range. Unless `whole`, the formula loses its constant factors."""
     variable, context = base_of(density.at), context.unsealed()
     formula, outside = context.unfold(formula), context.forget(variable)
     # An end that depends on an unknown bounds nothing.
     bounds = tuple(b for b in context.unfold(density).support if b.free <= {variable, *values.fixed})
     scope = Scope(outside.whole(variable) if density.law.discrete else outside, values)
-    kernel = formula if normalised else split(formula, variable).kernel
+    kernel = formula if whole else split(formula, variable).kernel
     integrand = of_formula(scope, [variable], with_indicator(kernel, bounds))
-    law = Unnamed(integrand, integrand.term, values)
+    return Unnamed(integrand, integrand.term, values)
+
+
+def law_of_formula(
+    formula: Term, density: Density, context: Context, values: Values, normalised: bool = False
+) -> Tabulated:
+    law, variable = unnamed(formula, density, context, values, normalised), base_of(density.at)
     if law.existence.empty or not (normalised or law.existence.finite):
         cause = "is not known to be a distribution" if law.existence.finite is None else "is improper"
         raise InputError(f"the density of {source(variable)} {cause} for these numbers")

@@ -40,3 +40,13 @@ def test_a_laplace_fit_with_much_of_its_mass_outside_the_range_is_not_reliable(r
     assert fit.numbers["outside"] == pytest.approx(stats.norm.cdf(-np.sqrt(total)))
     assert ("not to be trusted" in " ".join(fit.text().split())) == (status == 3)
     assert run("approximate", *model, "--method", "laplace", "--set", f"x=0,{total}")[0] == status
+
+
+@pytest.mark.parametrize("method", ["mcmc", "variational"])
+@pytest.mark.parametrize(("shape", "infinite"), [(0.3, {"v": "mean"}), (1.4, {"v": "variance"}), (9, {})])
+def test_a_moment_that_does_not_exist_makes_a_fit_unreliable(method, shape, infinite):
+    model = f"x[i] ~ Normal(0, var=v); v ~ InverseGamma({shape}, 1)"
+    fit = derive.approximate(model, method=method, values={"x": [1]}, progress=False, steps=4000)
+    assert fit.record()["infinite"] == infinite
+    assert fit.complete == (not infinite)
+    assert ("The posterior of v has no" in " ".join(fit.text().split())) == bool(infinite)

@@ -268,3 +268,22 @@ def test_an_angle_near_a_half_turn(prior):
     assert belief.variance() == pytest.approx(1 - special.i1(abs(resultant)) / special.i0(abs(resultant)))
     assert belief.predictive().mean() == pytest.approx(np.angle(resultant))
     assert abs(belief.sample(200, seed=0)).max() <= np.pi
+
+
+def test_a_predictive_with_no_formula_has_the_moments_that_exist():
+    model = "y[i] ~ Exponential(r); r ~ Truncated(Gamma(0.5, 1), upper=3)"
+    law = derive.posterior(model).bind().update(y=1).predictive()
+    # The posterior goes as √r·exp(−2r), so 1/r has a mean and 1/r² has none.
+    assert law.mean() == pytest.approx(4 * special.gammainc(0.5, 6) / special.gammainc(1.5, 6), rel=1e-8)
+    assert np.isnan(law.var())
+    model = "y[i] ~ Poisson(r * t[i]); r ~ Truncated(Gamma(2, 1), upper=3)"
+    law = derive.posterior(model).bind().update(y=[1, 4], t=[1, 2]).predictive(t=2.5)
+    first, second = (
+        special.poch(7, k) / 4**k * special.gammainc(7 + k, 12) / special.gammainc(7, 12) for k in (1, 2)
+    )
+    assert law.var() == pytest.approx(2.5 * first + 2.5**2 * (second - first**2))
+
+
+def test_a_constant_that_only_a_definition_uses_is_accepted():
+    proof = derive.posterior("x[i] ~ Poisson(r); r ~ Gamma(2, 1); s = c * r")
+    assert proof.bind(c=3).update(x=4).mean() == 3
