@@ -85,7 +85,6 @@ class Laplace:
             "spill": (flat.label(worst), round(100 * spill[worst])) if spill[worst] > _SPILL else None,
             "spoilt": bool(spill[worst] > _MOST_SPILL),
             "turned": bool(surface.turned[worst]),
-            "angles": self.angles,
             "rivals": len(peak.rivals),
         }
         numbers = {

@@ -130,7 +130,6 @@ class Mcmc:
         poor = np.flatnonzero(~run.good)
         fields = {
             **flat.rows(cells),
-            "angles": self.angles,
             "whole": bool(np.any(flat.among(model.context.integers) & (run.variance < 0.25))),
             "astray": run.astray,
             "switched": switched,

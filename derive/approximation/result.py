@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from derive.approximation.angles import circular_sd
 from derive.approximation.estimates import Estimates
 from derive.errors import InputError
 from derive.kernel import Context
@@ -28,6 +29,7 @@ class Method(Protocol):
 
     context: Context
     sections: list[Section]
+    angles: list[Sym]
 
     def formulas(self) -> dict[str, Any]:
         """What was derived, for the JSON."""
@@ -103,7 +105,15 @@ class Approximation(Derived):
         if self._estimates:
             example = self._estimates.section
             sections.append(
-                replace(example, fields={**example.fields, "given": self._given, "infinite": self._infinite})
+                replace(
+                    example,
+                    fields={
+                        **example.fields,
+                        "given": self._given,
+                        "infinite": self._infinite,
+                        "angles": self._method.angles,
+                    },
+                )
             )
         return [*sections, self._closing(self._missing)]
 
@@ -117,7 +127,10 @@ class Approximation(Derived):
             assert numbers
             mean, variance = (numbers[kind][model.as_typed(variable)] for kind in ("mean", "variance"))
             if isinstance(variance, float) and variance > 0 and variable not in model.context.integers:
-                points = mean + math.sqrt(variance) * np.linspace(-4, 4, _POINTS)
+                reach = 4 * math.sqrt(variance)
+                if variable in self._method.angles:
+                    reach = min(4 * circular_sd(variance), math.pi)
+                points = mean + reach * np.linspace(-1, 1, _POINTS)
                 heights = np.nan_to_num(self.density(variable.name, points), posinf=0)
                 curve = Curve("approximate", [list(zip(points.tolist(), heights.tolist(), strict=True))])
                 across, up = (points[0], points[-1]), (0, 1.08 * heights.max())

@@ -34,6 +34,8 @@ class Variational:
         self._model, self._field = model, mean_field(model, names)
         self._log = log_posterior(model, names)
         self.context, self.sections = self._log.context, self._field.sections
+        # The means that an angle's factor needs are not recorded, so such a model is refused.
+        self.angles: list[Sym] = []
         self.factors = [factor.density for factor in self._field.factors]
 
     def formulas(self) -> dict[str, Any]:

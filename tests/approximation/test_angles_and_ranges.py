@@ -23,6 +23,10 @@ def test_an_angle_whose_bulk_lies_across_a_half_turn(prior, choices):
     expected = stats.vonmises(abs(resultant), np.angle(resultant)).pdf([-3.1, 3.1])
     assert fit.density("m", [-3.1, 3.1]) == pytest.approx(expected, rel=0.1)
     assert "mean direction" in fit.text()
+    (picture,) = (block for block in fit.styled(pictures="all").page().blocks if block.kind == "picture")
+    assert np.ptp(np.array(picture.plot.curves[0].paths[0])[:, 0]) == pytest.approx(
+        8 * np.sqrt(2 * spread), rel=0.06
+    )
 
 
 def test_a_mode_at_the_half_turn_itself():
