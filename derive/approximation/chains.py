@@ -87,9 +87,8 @@ class _Errors:
         # The library takes a narrow range for a constant, so it is given standard units.
         self.standard = np.nan_to_num(centred / sd[:, None, None])
         self.of_mean = array_stats.mcse(self.standard) * sd
-        self.of_variance = (
-            array_stats.mcse(np.nan_to_num(squares / self.variance[:, None, None])) * self.variance
-        )
+        squares /= np.where(self.variance > 0, self.variance, 1)[:, None, None]
+        self.of_variance = array_stats.mcse(squares) * self.variance
         # A whole number that is almost certain has a variance too small to be had to a few per cent.
         scale = np.where(discrete, np.maximum(self.variance, 0.25), self.variance)
         shares = np.maximum(self.of_mean / np.where(angular, sd, np.sqrt(scale)), self.of_variance / scale)
