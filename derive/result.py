@@ -74,6 +74,13 @@ def floats(value: Any) -> Any:
         return None
 
 
+def _diagonals(matrices: Any) -> Any:
+    """Of a matrix, or of each in a list."""
+    if isinstance(matrices[0][0], list):
+        return list(map(_diagonals, matrices))
+    return [row[k] for k, row in enumerate(matrices)]
+
+
 class Derived(Publication):
     """What every derivation of a model shares: the model, and the assumptions that close the page."""
 
@@ -235,7 +242,7 @@ class Proof(Derived):
         for name in (typed(variable) for variable in variables if variable.shape[1:] == (ONE,)):
             if matrix := numbers["variance"].get(name):
                 numbers.setdefault("covariance", {})[name] = matrix
-                numbers["variance"][name] = [row[k] for k, row in enumerate(matrix)]
+                numbers["variance"][name] = _diagonals(matrix)
         numbers |= {"log_evidence": floats(example.log_evidence), "predictive": floats(example.predictive)}
         if example.unproved:
             numbers["unproved"] = {source(quantity.term): floats(quantity) for quantity in example.unproved}

@@ -34,6 +34,7 @@ from derive.algebra.collect import (
 from derive.algebra.linear import (
     determinant,
     dot,
+    entry_in,
     gather_matrices,
     inverse,
     outer,
@@ -61,6 +62,7 @@ __all__ = [
     "determinant",
     "divide",
     "dot",
+    "entry_in",
     "expansion",
     "exponential",
     "factored",

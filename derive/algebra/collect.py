@@ -22,7 +22,7 @@ from derive.algebra.arithmetic import (
     subtract,
     summands,
 )
-from derive.algebra.linear import dot, forms, inverse, paired, scale_of, squared_form
+from derive.algebra.linear import dot, forms, inverse, paired, scalars_out, scale_of, squared_form
 from derive.algebra.rational import factored
 from derive.algebra.tidy import exponential, log_of, logarithm, tidy
 from derive.terms import (
@@ -153,10 +153,11 @@ def _opened(base: Term, variable: Term) -> tuple[Part, ...] | None:
     match base:
         case Add():
             return tuple(collected(base, variable))
-        case Dot() | Call("trace") if (
-            isinstance(variable, Sym) and len(variable.shape) == 2 and not base.shape
-        ):
-            return forms(base, variable)
+        case Dot() | Call("trace") if not base.shape:
+            if isinstance(variable, Sym) and len(variable.shape) == 2:
+                return forms(base, variable)
+            if opened := scalars_out(base, variable):
+                return tuple(collected(opened, variable))
         case Big("sum", body, index, size):
             parts = collected(body, variable)
             if all(index not in statistic.free for _, statistic in parts):

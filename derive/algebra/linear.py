@@ -26,10 +26,12 @@ from derive.terms import (
     Call,
     Dot,
     Identity,
+    Indexed,
     Inverse,
     Sym,
     Term,
     Transpose,
+    base_of,
     call,
     involves,
 )
@@ -124,7 +126,7 @@ def gather_matrices(term: Term) -> Term:
     return multiply(shortest(multiply(scale, common)), add(*parts))
 
 
-def _words(term: Term, variable: Sym) -> list[_Word]:
+def _words(term: Term, variable: Term) -> list[_Word]:
     """A matrix multiplied out as far as the variable reaches: (number, factors) for each term."""
     scale, matrix = scale_of(term)
     words: list[_Word] = [(ONE, (matrix,))]
@@ -137,7 +139,7 @@ def _words(term: Term, variable: Sym) -> list[_Word]:
             moving = [part for part in parts if involves(part, variable)]
             ordered = [*moving, fixed] if involves(parts[0], variable) else [fixed, *moving]
             words = [word for part in ordered if part is not ZERO for word in _words(part, variable)]
-        elif isinstance(matrix, Transpose) and matrix.term is not variable:
+        elif isinstance(matrix, Transpose) and not isinstance(matrix.term, Sym | Indexed):
             words = [(c, tuple(map(transpose, reversed(word)))) for c, word in _words(matrix.term, variable)]
         elif isinstance(matrix, Dot):
             words = _multiplied([_words(factor, variable) for factor in matrix.factors])
@@ -152,62 +154,94 @@ def _multiplied(factors: list[list[_Word]]) -> list[_Word]:
 
 
 def _as_part(
-    coefficient: Term, word: tuple[Term, ...], variable: Sym, symmetric: frozenset[Term]
+    coefficient: Term, word: tuple[Term, ...], entry: Term, symmetric: frozenset[Term]
 ) -> Part | None:
-    places = [k for k, factor in enumerate(word) if involves(factor, variable)]
+    places = [k for k, factor in enumerate(word) if involves(factor, base_of(entry))]
     if not places:
         return multiply(coefficient, trace(dot(*word))), ONE
     first, last = word[places[0]], word[places[-1]]
-    if variable.shape[1] is not ONE:
+    if entry.shape[1] is not ONE:
         # The trace of L Σ R is that of Σ R L.
-        rest = dot(*word[places[0] + 1 :], *word[: places[0]], Identity(variable.shape[0]))
+        rest = dot(*word[places[0] + 1 :], *word[: places[0]], Identity(entry.shape[0]))
         return (
             (multiply(coefficient, rest), first)
-            if len(places) == 1 and first in (variable, Inverse(variable))
+            if len(places) == 1 and first in (entry, Inverse(entry))
             else None
         )
-    if places == [0, len(word) - 1] and first is Transpose(variable) and last is variable:
-        return multiply(coefficient, dot(*word[1:-1], Identity(variable.shape[0]))), outer(variable, variable)
-    if places == [0] and first is Transpose(variable):
-        return multiply(coefficient, dot(*word[1:])), variable
-    if places == [len(word) - 1] and last is variable:
-        return multiply(coefficient, transpose(dot(*word[:-1]), symmetric)), variable
+    if places == [0, len(word) - 1] and first is Transpose(entry) and last is entry:
+        return multiply(coefficient, dot(*word[1:-1], Identity(entry.shape[0]))), outer(entry, entry)
+    if places == [0] and first is Transpose(entry):
+        return multiply(coefficient, dot(*word[1:])), entry
+    if places == [len(word) - 1] and last is entry:
+        return multiply(coefficient, transpose(dot(*word[:-1]), symmetric)), entry
     return None
 
 
-def _parts(words: list[_Word], variable: Sym, symmetric: frozenset[Term]) -> tuple[Part, ...] | None:
-    parts = [_as_part(coefficient, word, variable, symmetric) for coefficient, word in words]
+def _parts(words: list[_Word], entry: Term, symmetric: frozenset[Term]) -> tuple[Part, ...] | None:
+    parts = [_as_part(coefficient, word, entry, symmetric) for coefficient, word in words]
     return None if None in parts else tuple(filter(None, parts))
+
+
+def _opened(number: Term, variable: Term) -> tuple[list[_Word], frozenset[Term]]:
+    """The words of a form or trace, and the matrices in it that are symmetric."""
+    if isinstance(number, Call):
+        return _words(number.arguments[0], variable), frozenset()
+    factors = number.children
+    words = _multiplied([_words(factor, variable) for factor in factors])
+    # The middle of rᵀ M r is a precision.
+    return words, frozenset(factors[1:-1]) if len(factors) == 3 else frozenset()
+
+
+def entry_in(term: Term, variable: Sym) -> Term:
+    """z[i], where the variable stands in the term with an index."""
+    return next(
+        (part for part in term.walk() if isinstance(part, Indexed) and part.base is variable), variable
+    )
 
 
 def forms(number: Term, variable: Sym) -> tuple[Part, ...] | None:
     """A form or trace as Σ coefficient × statistic: β and ββᵀ for a vector, Σ or Σ⁻¹ for a matrix."""
-    if isinstance(number, Call):
-        return _parts(_words(number.arguments[0], variable), variable, frozenset())
-    factors = number.children
-    words = _multiplied([_words(factor, variable) for factor in factors])
-    # The middle of rᵀ M r is a precision.
-    return _parts(words, variable, frozenset(factors[1:-1]) if len(factors) == 3 else frozenset())
+    words, symmetric = _opened(number, variable)
+    return _parts(words, entry_in(number, variable), symmetric)
+
+
+def scalars_out(number: Term, variable: Term) -> Term | None:
+    """A form or trace with the numbers that involve the variable outside: yᵀy − 2θ uᵀy + θ² uᵀu."""
+    words, symmetric = _opened(number, variable)
+    parts: list[Term] = []
+    seen: set[Term] = set()
+    for coefficient, word in words:
+        if any(involves(factor, variable) for factor in word):
+            return None
+        form = trace(dot(*word))
+        mirrored = _mirrored(word, symmetric)
+        seen.add(form := mirrored if mirrored in seen else form)
+        parts.append(multiply(coefficient, form))
+    return add(*parts)
+
+
+def _mirrored(word: tuple[Term, ...], symmetric: frozenset[Term]) -> Term:
+    return trace(dot(*(transpose(factor, symmetric) for factor in reversed(word))))
 
 
 def squared_form(number: Term, variable: Sym) -> tuple[Part, ...] | None:
     """The same for the square of a number such as y − xᵀβ."""
     fixed: Term = ZERO
-    rows = []
+    entry, rows = entry_in(number, variable), []
     for part in map(from_product, summands(number)):
         if not involves(part, variable):
             fixed = add(fixed, part)
             continue
         form = next((base for base, _ in as_product(part).factors if isinstance(base, Dot)), None)
         found = form and forms(form, variable)
-        if not form or not found or any(statistic is not variable for _, statistic in found):
+        if not form or not found or any(statistic is not entry for _, statistic in found):
             return None
         rows += [multiply(divide(part, form), coefficient) for coefficient, _ in found]
     row = add(*rows)
     return (
         (power(fixed, TWO), ONE),
-        (multiply(TWO, fixed, row), variable),
-        (outer(row, row), outer(variable, variable)),
+        (multiply(TWO, fixed, row), entry),
+        (outer(row, row), outer(entry, entry)),
     )
 
 

@@ -202,20 +202,25 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     family, introduced = own_split(density), defined(definitions)
     fields: dict[str, object] = {"unknown": variable, "definitions": definitions, "form": None}
     chain = chain.within(context)
-    if square.is_gaussian(family) and square.has_square(joint) and not joint.plates:
+    if square.is_gaussian(family) and square.has_square(joint) and (variable.shape or not joint.plates):
         form, outside = square.quadratic(joint, family)
         name, statistic = names.fresh("Q", "R", "W"), square.statistic_of(family)
-        expanded = square.expand(context, name, form, variable, statistic)
+        expanded = square.expand(context, name, form, variable, statistic, joint.plates)
         completed = square.complete(expanded, family, introduced)
-        folded = beside(outside, call("exp", square.in_exponent(name)))
+        folded = over("prod", beside(outside, call("exp", square.in_exponent(expanded.first))), joint.plates)
         bounds = _indicator(joint, own.limits, collected.limits)
         chain = chain.within(expanded.context).then(
-            "eq", with_indicator(folded, bounds), because("define-form", name=name)
+            "eq", with_indicator(folded, bounds), because("define-form", name=expanded.first)
         )
         finish = chain.restated(because("as-above")).then(
             "propto", _kernel(family, prior), because("constant-factor")
         )
-        fields |= {"form": name, "statistic": statistic, "expanded": expanded, "completed": completed}
+        fields |= {
+            "form": expanded.first,
+            "statistic": statistic,
+            "expanded": expanded,
+            "completed": completed,
+        }
     elif square.has_square(family) or square.has_square(joint):
         reason = because("complete-square" if square.has_square(family) else "expand-squares")
         finish = chain.then("propto", _kernel(family, prior), reason).restated(reason)

@@ -1,6 +1,6 @@
 """Completing the square in an exponent, one move a line, for a number or a vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from derive.algebra import (
     Split,
@@ -9,6 +9,7 @@ from derive.algebra import (
     coefficient_of,
     collected,
     dot,
+    entry_in,
     log_of,
     multiply,
     negate,
@@ -32,9 +33,11 @@ from derive.terms import (
     Big,
     Dot,
     E,
+    Entrywise,
     Mul,
     Neg,
     Pow,
+    Range,
     Sym,
     Term,
     Transpose,
@@ -114,7 +117,12 @@ def sorted_by_powers(
     return chain.then("eq" if keep_constant else "const", _flat(line), reason)
 
 
-def expand(context: Context, name: Sym, form: Term, variable: Sym, statistic: Term) -> Derivation:
+def expand(
+    context: Context, name: Sym, form: Term, variable: Sym, statistic: Term, plates: Sequence[Range] = ()
+) -> Derivation:
+    """Under plates, the square of one entry."""
+    for plate in reversed(plates):
+        form = Entrywise(form, plate)
     return sorted_by_powers(
         define(context, name, form, because("definition"), [variable]), variable, statistic
     )
@@ -134,7 +142,9 @@ def statistic_of(family: Split) -> Term:
     """u in the family's (u − m)²."""
     variable = base_of(family.variable)
     residual = next(filter(None, map(_residual, exponent_of(family).walk())))
-    return variable if variable.shape else next(u for _, u in collected(residual, variable) if u is not ONE)
+    if variable.shape:
+        return entry_in(residual, variable)
+    return next(u for _, u in collected(residual, variable) if u is not ONE)
 
 
 def complete(chain: Derivation, family: Split, parameters: tuple[Term, ...]) -> Derivation:

@@ -108,6 +108,11 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     return absent or [symbol for symbol in model.dimensions if symbol not in values.known]
 
 
+def _without_columns(value: Any) -> Any:
+    """Each vector as a list of numbers, and not of rows."""
+    return list(map(_without_columns, value)) if isinstance(value[0], list) else value[0]
+
+
 class _Worker:
     def __init__(self, document: Document, values: Values) -> None:
         self.document, self.values = document, values
@@ -132,7 +137,7 @@ class _Worker:
         for index, size in context.sizes.items():
             term = Entrywise(term, Range(index, size)) if index in varying else term
         value = precisely(lambda: sharp(self.values.evaluator(context)(term)))
-        return Quantity(name, [row[0] for row in value] if name.shape[1:] == (ONE,) else value)
+        return Quantity(name, _without_columns(value) if name.shape[1:] == (ONE,) else value)
 
     def closed_forms(self) -> None:
         document, example = self.document, self.example
