@@ -40,10 +40,12 @@ from derive.terms import (
     rewrite,
     substitute,
 )  # fmt: skip
+from derive.terms.vectors import Blocks, Unit, entry_of_vector
 
 a, b, c, u, x, y, z, k, e, n, m, i, j, d, theta, hidden = map(
     Sym, ["a", "b", "c", "u", "x", "y", "z", "k", "e", "n", "m", "i", "j", "d", "theta", "h"]
 )
+
 s, p, w = map(Sym, "spw")
 A, B, M, N = (Sym(name, (d, d)) for name in "ABMN")
 v, r, q = (Sym(name, (d, ONE)) for name in "vrq")
@@ -194,6 +196,49 @@ SUMS = [
     lambda f, g, h: (total(below(h, i, "=")), ONE),
 ]  # fmt: skip
 T, inv, qi = Transpose, Inverse, Indexed(q, i)
+place = Sym("l")
+
+
+def at(vector):
+    return entry_of_vector(vector, place)
+
+
+def diag(weight, size=d):
+    return Big("sum", mul(weight, dot(Unit(place, d), T(Unit(place, d)))), place, size)
+
+
+def stack(*blocks):
+    return Blocks(blocks, (d, d), (d, d) if len(blocks) == 4 else (ONE,))
+
+
+def bordered(F, corner):
+    return Blocks((F, v, T(v), corner), (d, ONE), (d, ONE))
+
+
+PARTS = [
+    lambda F, G, H: (dot(T(v), diag(place), F, v), Big("sum", mul(place, at(v), at(dot(F, v))), place, d)),
+    lambda F, G, H: (dot(T(v), diag(place), F, v), Big("sum", mul(place, at(v), at(dot(T(F), v))), place, d)),
+    lambda F, G, H: (dot(diag(at(v)), diag(at(r)), F), dot(diag(mul(at(v), at(r))), F)),
+    lambda F, G, H: (dot(diag(at(v)), F, diag(at(r))), dot(diag(mul(at(v), at(r))), F)),
+    lambda F, G, H: (dot(diag(ONE), F), F),
+    lambda F, G, H: (dot(diag(ONE, n), F), F),
+    lambda F, G, H: (dot(diag(at(v)), r), dot(diag(at(r)), v)),
+    lambda F, G, H: (inv(add(diag(exp(at(v))), mul(a, F))), diag(Div(ONE, add(exp(at(v)), a)))),
+    lambda F, G, H: (inv(diag(at(v))), diag(Div(ONE, at(v)))),
+    lambda F, G, H: (call("det", mul(a, diag(exp(at(v))))), mul(Pow(a, d), exp(Big("sum", at(v), place, d)))),
+    lambda F, G, H: (call("trace", diag(at(dot(F, v)))), Big("sum", at(dot(F, v)), place, d)),
+    lambda F, G, H: (Big("sum", mul(at(dot(F, v)), Unit(place, d)), place, d), dot(F, v)),
+    lambda F, G, H: (dot(stack(F, G, H, F), stack(v, r)), stack(add(dot(F, v), dot(G, r)), add(dot(H, v), dot(F, r)))),
+    lambda F, G, H: (dot(stack(F, G, H, F), stack(v, r)), stack(add(dot(F, v), dot(H, r)), add(dot(G, v), dot(F, r)))),
+    lambda F, G, H: (T(stack(F, G, H, F)), stack(T(F), T(H), T(G), T(F))),
+    lambda F, G, H: (T(stack(F, G, H, F)), stack(F, H, G, F)),
+    lambda F, G, H: (inv(stack(F, ZERO, ZERO, G)), stack(inv(F), ZERO, ZERO, inv(G))),
+    lambda F, G, H: (call("trace", stack(F, G, H, G)), call("trace", add(F, G))),
+    lambda F, G, H: (call("det", stack(add(F, dot(H, inv(G), T(H))), H, T(H), G)), mul(call("det", F), call("det", G))),
+    lambda F, G, H: (call("det", stack(F, H, T(H), G)), mul(call("det", F), call("det", G))),
+    lambda F, G, H: (call("abs", call("det", stack(F, H, T(H), G))), call("det", stack(F, H, T(H), G))),
+    lambda F, G, H: (call("det", bordered(add(F, Div(dot(v, T(v)), a)), a)), mul(a, call("det", F))),
+]  # fmt: skip
 MATRICES = [
     lambda F, G, H: (dot(F, G), dot(G, F)),
     lambda F, G, H: (T(dot(F, G)), dot(T(G), T(F))),
@@ -254,7 +299,7 @@ class Generator(random.Random):
         elif kind < 0.82:
             left, right = self.choice(SUMS)(*map(self.scalar, depths, (True, True, False)))
         else:
-            left, right = self.choice(MATRICES)(*map(self.matrix, depths))
+            left, right = self.choice(MATRICES + PARTS)(*map(self.matrix, depths))
         if self.random() < 0.1:
             old = self.choice(
                 [part for part in right.walk() if part in VALUES and part not in (n, m, d)] or [x]
@@ -271,7 +316,9 @@ class Generator(random.Random):
             p for p in left.walk() if not p.shape and p.nodes < 9 and not isinstance(p, Relation | Indicator)
         ]
         parts = [
-            part for part in parts if part.free and j not in part.free and part not in (i, d, *LISTS)
+            part
+            for part in parts
+            if part.free and part.free.isdisjoint((j, place)) and part not in (i, d, *LISTS)
         ] or [x]
         sides = [[self.choice([*parts, *parts, ZERO, ONE, self.scalar(1)]) for _ in "lr"] for _ in range(3)]
         return [

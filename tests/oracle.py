@@ -10,6 +10,7 @@ from mpmath import MPContext
 from scipy import integrate
 
 from derive import terms as t
+from derive.terms.vectors import Blocks, Unit
 
 mp = MPContext()
 mp.dps = 60
@@ -162,6 +163,17 @@ def _node(term, point):
             return v(inner) ** -1
         case t.Identity(size):
             return mp.eye(int(v(size)))
+        case Unit(index, size):
+            return mp.matrix([int(k + 1 == v(index)) for k in range(int(v(size)))])
+        case Blocks(entries, heights, widths):
+            rows, columns = (
+                [0, *itertools.accumulate(int(v(n)) for n in side)] for side in (heights, widths)
+            )
+            whole = mp.zeros(rows[-1], columns[-1])
+            places = itertools.product(itertools.pairwise(rows), itertools.pairwise(columns))
+            for entry, (down, across) in zip(entries, places, strict=True):
+                whole[slice(*down), slice(*across)] = v(entry)
+            return whole
         case t.Div(top, bottom):
             return v(top) / v(bottom)
         case t.Pow(base, exponent):

@@ -37,6 +37,7 @@ from derive.terms import (
     Div,
     Dot,
     E,
+    Identity,
     Indexed,
     Indicator,
     Inverse,
@@ -50,6 +51,7 @@ from derive.terms import (
     involves,
     number,
 )
+from derive.terms.vectors import as_filled
 
 _MAX_DEGREE, _MAX_TERMS = 6, 400
 
@@ -81,6 +83,8 @@ def total(body: Term, index: Sym, size: Term) -> Term:
             parts.append(multiply(size, fixed))
         elif isinstance(inner, Add):
             parts.append(multiply(fixed, total(inner, index, size)))
+        elif (filled := as_filled(Big("sum", inner, index, size))) and filled.weight is ONE:
+            parts.append(multiply(fixed, Identity(size) if filled.kind == "diagonal" else filled.term))
         elif isinstance(inner, Dot):
             places = [k for k, factor in enumerate(inner.factors) if index in factor.free]
             before, after = inner.factors[: places[0]], inner.factors[places[-1] + 1 :]

@@ -34,7 +34,9 @@ from derive.terms import (
     base_of,
     call,
     involves,
+    over,
 )
+from derive.terms.vectors import as_diagonal, as_filled
 
 # (coefficient, statistic); for matrices the pair stands for the trace of coefficientᵀ × statistic.
 Part = tuple[Term, Term]
@@ -68,8 +70,10 @@ def transpose(term: Term, symmetric: frozenset[Term] = frozenset()) -> Term:
     scale, matrix = scale_of(term)
     if isinstance(matrix, Dot):
         return multiply(scale, dot(*(transpose(factor, symmetric) for factor in reversed(matrix.factors))))
-    if matrix is ONE or isinstance(matrix, Identity | Inverse) or matrix in symmetric:
+    if matrix is ONE or isinstance(matrix, Identity | Inverse) or matrix in symmetric or as_diagonal(matrix):
         return term
+    if (filled := as_filled(matrix)) and filled.kind == "row":
+        return multiply(scale, filled._replace(kind="column").term)
     return multiply(scale, matrix.term if isinstance(matrix, Transpose) else Transpose(matrix))
 
 
@@ -77,6 +81,8 @@ def inverse(term: Term) -> Term:
     scale, matrix = scale_of(term)
     if matrix is ONE or isinstance(matrix, Identity):
         return multiply(divide(ONE, scale), matrix)
+    if diagonal := as_diagonal(matrix):
+        return multiply(divide(ONE, scale), diagonal._replace(weight=divide(ONE, diagonal.weight)).term)
     return multiply(divide(ONE, scale), matrix.term if isinstance(matrix, Inverse) else Inverse(matrix))
 
 
@@ -85,6 +91,8 @@ def determinant(term: Term) -> Term:
     if matrix is ONE:
         return term
     inner = power(call("det", matrix.term), MINUS_ONE) if isinstance(matrix, Inverse) else call("det", matrix)
+    if diagonal := as_diagonal(matrix):
+        inner = over("prod", diagonal.weight, [diagonal.plate])
     return multiply(
         power(scale, matrix.shape[0]), ONE if isinstance(matrix, Identity) else inner, sink="none"
     )

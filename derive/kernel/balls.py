@@ -42,6 +42,7 @@ from derive.terms import (
     Transpose,
     range_of,
 )
+from derive.terms.vectors import Blocks, Unit, as_filled
 
 __all__ = ["Evaluator", "NoValue", "Point", "Real"]
 
@@ -215,6 +216,16 @@ class Evaluator:
                 return self.each(entries.index, entries.size, lambda: self(body))
             case Identity(size):
                 return tables.identity(int(float(self(size))))
+            case Unit(index, size):
+                return tables.column([int(self(index) == k + 1) for k in range(int(self(size)))])
+            case Blocks(_, heights, widths):
+                sizes = ([int(self(size)) for size in side] for side in (heights, widths))
+                return tables.blocks([list(map(self, line)) for line in term.rows], *sizes)
+            case Big() if filled := as_filled(term):
+                weights = self.each(term.index, term.size, lambda: self(filled.weight))
+                if filled.kind == "diagonal":
+                    return tables.diagonal(weights)
+                return tables.column(weights).transpose() if filled.kind == "row" else tables.column(weights)
             case Dot(factors):
                 product = reduce(tables.product, map(self, factors))
                 return product if term.shape else product[0, 0]

@@ -37,6 +37,7 @@ from derive.terms import (
     juxtaposed,
     minus,
 )
+from derive.terms.vectors import Blocks, Unit, as_diagonal, scale_and_matrix
 
 if TYPE_CHECKING:
     from derive.kernel.normal import Normaliser
@@ -46,25 +47,6 @@ class NotDefinite(Undecided):
     def __init__(self, term: Term) -> None:
         super().__init__("a matrix could not be shown to be symmetric positive definite")
         self.term = term
-
-
-def _scale_and_matrix(term: Term) -> tuple[Term, Term]:
-    match term:
-        case Mul(factors):
-            matrices = [factor for factor in factors if factor.shape]
-            if len(matrices) == 1:
-                scale, matrix = _scale_and_matrix(matrices[0])
-                return juxtaposed([scale, *(factor for factor in factors if not factor.shape)]), matrix
-        case Div(top, bottom) if not bottom.shape:
-            scale, matrix = _scale_and_matrix(top)
-            return Div(scale, bottom), matrix
-        case Neg(inner):
-            scale, matrix = _scale_and_matrix(inner)
-            return Neg(scale), matrix
-        case Transpose(Mul() | Div() | Neg() as inner):
-            scale, matrix = _scale_and_matrix(inner)
-            return scale, Transpose(matrix)
-    return ONE, term
 
 
 class Matrices:
@@ -94,7 +76,7 @@ class Matrices:
         words, one = self.words, self._field.one
         if term is ZERO or (isinstance(term, Neg) and term.term is ZERO):
             return {}
-        scale, matrix = _scale_and_matrix(term)
+        scale, matrix = scale_and_matrix(term)
         if matrix is not term:
             return scaled(self.value(matrix), self._scalars.flat(scale))
         if len(term.shape) != 2 and not isinstance(term, Dot):
@@ -105,6 +87,10 @@ class Matrices:
                 return {(words.letter("symbol", term, mirror, term.shape, term.free, None),): one}
             case Identity():
                 return {(): one}
+            case Unit(position):
+                return {(words.unit(self._scalars.flat(position), term.size),): one}
+            case Blocks():
+                return self._blocks(term)
             case Add(terms):
                 if any(part.shape != term.shape and self.value(part) for part in terms):
                     raise Undecided("matrices of different shapes are added")
@@ -124,6 +110,34 @@ class Matrices:
                 return words.total(self.value(body), index, size)
         raise Undecided(f"{type(term).__name__} has no normal form as a matrix")
 
+    def _blocks(self, term: Blocks) -> Matrix:
+        """Σ E[r] A[r, c] E[c]ᵀ, where E[r] puts a vector in the place of block r."""
+        words, parts = self.words, list[Matrix]()
+        for r, (height, entries) in enumerate(zip(term.heights, term.rows, strict=True)):
+            for c, (width, entry) in enumerate(zip(term.widths, entries, strict=True)):
+                if entry is not ZERO and (entry.shape or (ONE, ONE)) != (height, width):
+                    raise Undecided("the shapes of the blocks do not fit")
+                own = self.value(entry) if entry.shape else summed([((), self._scalars.flat(entry))])
+                after = words.transpose(words.placing(term.widths, c))
+                parts.append(reduce(words.product, (words.placing(term.heights, r), own, after)))
+        return summed(item for part in parts for item in part.items())
+
+    def _schur(self, term: Term) -> tuple[Term, Term] | None:
+        """B and A − C B⁻¹ Cᵀ for [[A, C], [Cᵀ, B]], if B is definite. Either may be a number."""
+        if not (isinstance(term, Blocks) and term.heights == term.widths and len(term.entries) == 4):
+            return None
+        first, above, below, last = term.entries
+        if not (self.equal(Transpose(term), term) and self._is_definite(last)):
+            return None
+        if above is ZERO or below is ZERO:
+            return last, first
+        if last.shape:
+            return last, minus(first, Dot((above, Inverse(last), below)))
+        return last, minus(first, Div(Dot((above, below)) if first.shape else Mul((above, below)), last))
+
+    def _is_definite(self, term: Term) -> bool:
+        return self.definiteness(term) == POSITIVE if term.shape else self._scalars.within(term, POSITIVE)
+
     def _required(self, term: Term) -> Matrix:
         if self.definiteness(term) != POSITIVE or not self.value(term):
             raise NotDefinite(term)
@@ -135,13 +149,19 @@ class Matrices:
             return ANY
         if self._direction(term) in self._definite:
             return POSITIVE
-        scale, matrix = _scale_and_matrix(term)
+        scale, matrix = scale_and_matrix(term)
         sign = ANY
         if matrix is not term:
             own = next((s for s in (POSITIVE, NON_NEGATIVE) if self._scalars.within(scale, s)), ANY)
             sign = signs.times(own, self.definiteness(matrix))
         elif isinstance(term, Identity | Inverse):
             sign = POSITIVE
+        elif isinstance(term, Blocks):
+            halves = self._schur(term)
+            sign = POSITIVE if halves and self._is_definite(halves[1]) else ANY
+        elif isinstance(term, Big) and (diagonal := as_diagonal(term)):
+            weight = self._scalars.bound(Big("sum", diagonal.weight, term.index, term.size))[0]
+            sign = next((s for s in (POSITIVE, NON_NEGATIVE) if self._scalars.within(weight, s)), ANY)
         elif isinstance(term, Add):
             sign = reduce(signs.plus, map(self.definiteness, term.terms))
         elif isinstance(term, Transpose | Big):
@@ -154,7 +174,7 @@ class Matrices:
         """AᵀMA, for a semidefinite M, is semidefinite."""
         if isinstance(term, Call):
             return ANY if self.definiteness(term.arguments[0]) == ANY else NON_NEGATIVE
-        scales, factors = zip(*map(_scale_and_matrix, term.children), strict=True)
+        scales, factors = zip(*map(scale_and_matrix, term.children), strict=True)
         while len(factors) > 1 and self.equal(Transpose(factors[0]), factors[-1]):
             factors = factors[1:-1]
         semidefinite = not factors or (len(factors) == 1 and self.definiteness(factors[0]) != ANY)
@@ -175,6 +195,10 @@ class Matrices:
         if term.function == "trace":
             return plain(self.words.trace(self.value(matrix), matrix.shape[0]))
         self._required(matrix)
+        if halves := self._schur(matrix):
+            return self._scalars.value(
+                Mul(tuple(call("det", half) if half.shape else half for half in halves))
+            )
         if lemma := self._rank_one_update(matrix):
             return self._scalars.value(lemma)
         return self._determinant(self.value(matrix), matrix.shape[0])
@@ -186,7 +210,7 @@ class Matrices:
             return inner and Div(ONE, inner)
         if not isinstance(term, Add):
             return None
-        rest, (scale, last) = joined(term.terms[:-1]), _scale_and_matrix(term.terms[-1])
+        rest, (scale, last) = joined(term.terms[:-1]), scale_and_matrix(term.terms[-1])
         if not (isinstance(last, Dot) and len(last.factors) == 2 and last.factors[0].shape[1] is ONE):
             return None
         if self.definiteness(rest) != POSITIVE:
@@ -196,6 +220,9 @@ class Matrices:
 
     def _determinant(self, matrix: Matrix, size: Term) -> Value:
         field, functions = self._field, self._scalars.functions
+        if diagonal := self.words.diagonal(matrix):
+            weight, _, index, length = diagonal
+            return Value(field.one, functions.total(functions.log(functions.plain(weight)), index, length))
         unit, scale, lead = self.words.normalised(matrix)
         exponent = self._scalars.flat(size) * functions.log(functions.plain(scale))
         if len(unit) == 1 and lead == ():

@@ -1,5 +1,6 @@
 """Arithmetic on FLINT's matrices, exact until a ball enters."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
@@ -46,6 +47,31 @@ def product(left: Any, right: Any) -> Any:
 
 def identity(size: int) -> fmpq_mat:
     return fmpq_mat(size, size, [int(i == j) for i in range(size) for j in range(size)])
+
+
+def column(entries: Sequence[Any]) -> Any:
+    return of_rows([[entry] for entry in entries])
+
+
+def diagonal(entries: Sequence[Any]) -> Any:
+    return of_rows([[entry if i == j else 0 for j in range(len(entries))] for i, entry in enumerate(entries)])
+
+
+def of_rows(rows: list[list[Any]]) -> Any:
+    inexact = any(isinstance(entry, arb) for row in rows for entry in row)
+    return arb_mat(rows) if inexact else fmpq_mat(rows)
+
+
+def blocks(grid: Sequence[Sequence[Any]], heights: Sequence[int], widths: Sequence[int]) -> Any:
+    """A number fills its block, which is of one entry unless the number is 0."""
+    rows = []
+    for line, height in zip(grid, heights, strict=True):
+        pairs = zip(line, widths, strict=True)
+        tables = [
+            block.tolist() if _is_matrix(block) else [[block] * width] * height for block, width in pairs
+        ]
+        rows += [[entry for table in tables for entry in table[k]] for k in range(height)]
+    return of_rows(rows)
 
 
 def inverse(matrix: Any) -> Any:

@@ -1,7 +1,8 @@
 """Matrices as polynomials in letters that do not commute, with ratios as coefficients.
 
 A word is rewritten by two identities: a matrix meets its inverse, and a run with one row and one column
-is a number. Such numbers and traces are atoms, equal up to rotation and transposition.
+is a number. Such numbers and traces are atoms, equal up to rotation and transposition. Unit vectors, and
+the matrices that place blocks, are orthonormal and complete.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from flint import fmpq_mpoly
 
 from derive.kernel.field import POSITIVE, Monomial, Ratio, TooLarge
 from derive.kernel.functions import Functions
-from derive.terms import ONE, Shape, Sym, Term
+from derive.terms import ONE, Shape, Sym, Term, joined
 
 _MAX_LENGTH, _MAX_WORDS = 40, 5000
 
@@ -94,6 +95,37 @@ class Words:
             first.transposed, last.transposed = last, first
         return self.letters[kind, key]
 
+    def unit(self, position: Ratio, size: Term) -> Letter:
+        key, free = (position.key, size), self.field.free(position) | size.free
+        return self.letter("unit", key, (key, "row"), (size, ONE), free, position)
+
+    def placing(self, sizes: tuple[Term, ...], place: int) -> Matrix:
+        """The matrix that puts a vector in this place among blocks of these sizes."""
+        if len(sizes) == 1:
+            return {(): self.field.one}
+        key, shape = (sizes, place), (joined(sizes), sizes[place])
+        return {(self.letter("block", key, (key, "row"), shape, shape[0].free, key),): self.field.one}
+
+    def _runs(self, letter: Letter, index: Sym, size: Ratio) -> bool:
+        """Whether the letter is the column e[index], and the index runs over all its entries."""
+        if letter.kind != "unit" or letter.shape[1] is not ONE:
+            return False
+        return not (letter.argument - self._number(index) or self._number(letter.shape[0]) - size)
+
+    def diagonal(self, matrix: Matrix) -> tuple[Ratio, Word, Sym, Ratio] | None:
+        """w[j], e[j] e[j]ᵀ, j and its size, where the matrix is Σ w[j] e[j] e[j]ᵀ."""
+        weight, found = matrix.get((), self.field.zero), None
+        for word in filter(None, matrix):
+            if len(word) > 1 or word[0].kind != "sum":
+                return None
+            core, own, index, size = word[0].argument
+            if core != (core[0], core[0].transposed) or not self._runs(core[0], index, size):
+                return None
+            if (found and found[0] != core) or any(index in self.field.free(c) for c in matrix.values()):
+                return None
+            weight, found = weight + matrix[word] * own, (core, index, size)
+        return found and (weight, *found)
+
     def free(self, matrix: Matrix) -> frozenset[Sym]:
         letters = (letter.free for word in matrix for letter in word)
         return frozenset[Sym]().union(*letters, *map(self.field.free, matrix.values()))
@@ -119,7 +151,35 @@ class Words:
             self._reduced[word] = self._numbers_out(word) if cancelled is None else cancelled
         return self._reduced[word]
 
+    def _met(self, left: Letter, right: Letter) -> Matrix | None:
+        """The product of two letters, where the unit vectors or blocks in them make it simpler."""
+        if left.kind == right.kind == "block":
+            (sizes, place), (others, other) = left.argument, right.argument
+            if sizes != others:
+                return None
+            if left.shape[1] is joined(sizes):
+                return {(): self.field.one} if place == other else {}
+            if place == other == len(sizes) - 1:
+                rest = (next(iter(self.placing(sizes, k))) for k in range(place))
+                return {(): self.field.one} | {word + transposed(word): -self.field.one for word in rest}
+        if left.kind == right.kind == "sum":
+            (first, weight, index, size), (second, factor, other_index, length) = (
+                left.argument,
+                right.argument,
+            )
+            alike = index is other_index and not size - length and first[-1] is second[0].transposed
+            if alike and self._runs(second[0], index, size):
+                return self.total(scaled(self.reduced(first[:-1] + second[1:]), weight * factor), index, size)
+        return None
+
     def _cancelled(self, word: Word) -> Matrix | None:
+        for k, pair in enumerate(pairwise(word)):
+            if (met := self._met(*pair)) is not None:
+                return summed(
+                    part
+                    for middle, coefficient in met.items()
+                    for part in scaled(self.reduced(word[:k] + middle + word[k + 2 :]), coefficient).items()
+                )
         inverses = [
             (k, letter) for k, letter in enumerate(word) if letter.kind == "inverse" and letter.argument.lead
         ]
@@ -160,7 +220,8 @@ class Words:
     def _trace(self, word: Word) -> Ratio:
         if len(word) == 1 and word[0].kind == "sum":
             core, weight, index, size = word[0].argument
-            return self.functions.total(weight * self._trace(core), index, size)
+            own = self.field.one if self.diagonal({word: self.field.one}) else self._trace(core)
+            return self.functions.total(weight * own, index, size)
         for turned in _rotations(word):
             if turned[0].shape[0] is ONE:
                 return self.reduced(turned).get((), self.field.zero)
@@ -171,6 +232,9 @@ class Words:
 
     def inverse(self, matrix: Matrix, shape: Shape) -> Matrix:
         """Of a symmetric matrix that is invertible."""
+        if diagonal := self.diagonal(matrix):
+            weight, core, index, size = diagonal
+            return self.total({core: weight**-1}, index, size)
         unit, scale, lead = self.normalised(matrix)
         if (
             len(unit) == 1
@@ -204,14 +268,20 @@ class Words:
                 parts.append((word, self.functions.total(coefficient, index, size)))
                 continue
             for fixed, varying, below in self.functions.separated(coefficient, index):
-                joined, varying = self._fused(word, varying, index)
+                fused, varying = self._fused(word, varying, index)
                 weight = Ratio(self.field.term(1, varying).num, below)
-                parts += scaled(self.reduced(self._with_sum(joined, weight, index, size)), fixed).items()
+                parts += scaled(self.reduced(self._with_sum(fused, weight, index, size)), fixed).items()
         return summed(parts)
 
     def _with_sum(self, word: Word, weight: Ratio, index: Sym, size: Ratio) -> Word:
         places = [k for k, letter in enumerate(word) if index in letter.free]
         core = word[places[0] : places[-1] + 1]
+        if (
+            core == (core[0], core[0].transposed)
+            and self._runs(core[0], index, size)
+            and weight.constant == 1
+        ):
+            return word[: places[0]] + word[places[-1] + 1 :]
         free = self.free({core: weight}) - {index} | self.field.free(size)
         key, mirror = ((way, weight.key, index, size.key) for way in (core, transposed(core)))
         arguments = [(way, weight, index, size) for way in (core, transposed(core))]

@@ -12,6 +12,7 @@ from derive.printing.boxes import (
     Box,
     Digits,
     Fence,
+    Grid,
     Operator,
     Power,
     Root,
@@ -65,6 +66,7 @@ from derive.terms import (
     non_zero,
 )
 from derive.terms.names import Name, read_name
+from derive.terms.vectors import Blocks, Filled, Unit, as_entry, as_filled
 
 # How tightly a box holds together. OPEN is a product that would swallow a factor after it, as Σ does.
 SUM, OPEN, QUOTIENT, PRODUCT, POWER, ATOM = range(6)
@@ -144,6 +146,14 @@ class Layout:
                 if isinstance(body, Component | Indexed) and body.index is term.range.index:
                     return self._lay(body.children[0])
                 return self._lay(body)
+            case Dot() if (entry := as_entry(term)) and isinstance(entry[0], Sym | Indexed):
+                return self._lay(Component(*entry))
+            case Unit(position):
+                return Symbol(Name("e"), self._script(position)), ATOM
+            case Big() if filled := as_filled(term):
+                return self._filled(filled)
+            case Blocks():
+                return self._blocks(term), ATOM
             case Dot(factors):
                 return self._product(factors, "@" if self.source else "times")
             case Transpose(inner):
@@ -213,6 +223,24 @@ class Layout:
             case Group(inner):
                 return Fence(self(inner)), ATOM
         raise TypeError(f"no layout for {type(term).__name__}")
+
+    def _filled(self, filled: Filled) -> Laid:
+        """The vector of all y[i] is y, and that of all y[i]/s[i] is vec(y[i]/s[i])."""
+        if filled.kind == "row":
+            return self._lay(Transpose(filled._replace(kind="column").term))
+        weight = filled.weight
+        if isinstance(weight, Indexed | Component) and weight.index is filled.plate.index:
+            weight = weight.children[0]
+        if filled.kind == "column" and weight is not filled.weight:
+            return self._lay(weight)
+        return self._applied(Word("diag" if filled.kind == "diagonal" else "vec"), weight), ATOM
+
+    def _blocks(self, term: Blocks) -> Box:
+        cells = [[self(entry) for entry in line] for line in term.rows]
+        if not self.linear:
+            return Grid(cells)
+        lines = [Fence(separated(line), "[") if len(line) > 1 else line[0] for line in cells]
+        return Fence(separated(lines), "[")
 
     def _product(self, factors: Sequence[Term], sign: str = "times") -> Laid:
         items: list[Box] = []

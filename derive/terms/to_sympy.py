@@ -38,6 +38,7 @@ from derive.terms.tree import (
     Term,
     Transpose,
 )
+from derive.terms.vectors import Blocks, Unit, as_entry, as_filled
 
 _CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "infinity": sympy.oo}
 _RENAMED = {"abs": "Abs", "max": "Max", "min": "Min", "det": "Determinant", "trace": "Trace"}
@@ -53,6 +54,24 @@ def to_sympy(term: Term) -> Any:
         case Indexed(Sym(name, (rows, columns)), Sym(index)):
             # SymPy cannot index a matrix symbol, so the index goes into the name.
             return sympy.MatrixSymbol(f"{name}[{index}]", to_sympy(rows), to_sympy(columns))
+        case Dot() if entry := as_entry(term):
+            # SymPy counts entries from 0.
+            return to_sympy(entry[0])[to_sympy(entry[1]) - 1, 0]
+        case Unit(index, size):
+            return sympy.Identity(to_sympy(size))[:, to_sympy(index) - 1]
+        case Big(_, _, index, size) if filled := as_filled(term):
+            row, column = sympy.symbols("row column", cls=sympy.Dummy)
+            weight = to_sympy(filled.weight).subs(
+                to_sympy(index), (column if filled.kind == "row" else row) + 1
+            )
+            weight *= sympy.KroneckerDelta(row, column) if filled.kind == "diagonal" else 1
+            return sympy.FunctionMatrix(*map(to_sympy, term.shape), sympy.Lambda((row, column), weight))
+        case Blocks(_, heights, widths):
+            places = zip(term.entries, ((h, w) for h in heights for w in widths), strict=True)
+            blocks = [_block(block, *map(to_sympy, shape)) for block, shape in places]
+            return sympy.BlockMatrix(
+                [blocks[k : k + len(widths)] for k in range(0, len(blocks), len(widths))]
+            )
         case Component(whole, index):
             return sympy.IndexedBase(base_of(whole).name)[tuple(map(to_sympy, (*whole.children[1:], index)))]
         case Entrywise(body, entries):
@@ -132,6 +151,10 @@ def to_sympy(term: Term) -> Any:
         case Brace() | Group():
             return parts[0]
     raise TypeError(f"no SymPy form for {type(term).__name__}")
+
+
+def _block(term: Term, rows: Any, columns: Any) -> Any:
+    return to_sympy(term) if term.shape else to_sympy(term) * sympy.OneMatrix(rows, columns)
 
 
 def _abstract(name: str, of: list[Term], given: tuple[Event, ...]) -> Any:
