@@ -10,6 +10,7 @@ from derive.errors import InputError
 from derive.files import read_text
 from derive.kernel import TooLarge, Undecided
 from derive.model import Model, build_model
+from derive.model.answers import read_claims
 from derive.model.laws import UNSTATED
 from derive.moves.consequences import Wishes
 from derive.moves.construct import Constructed, construct
@@ -108,7 +109,7 @@ def _claim(model: Model, statement: Statement) -> Density:
         raise statement.error(
             f"the model has no name {strange[0]}; define it there, as in {strange[0]} = sum(x[i]) / n"
         )
-    if variable in model.unknowns and type(density.at) is not type(model.entries[variable]):
+    if variable in model.unknowns and density.at is not model.entries[variable]:
         raise statement.error(f"the model has {source(model.entries[variable])}, not {source(density.at)}")
     if any(variable in argument.free for argument in density.arguments):
         raise statement.error(f"the claim's parameters involve {source(variable)} itself")
@@ -143,8 +144,9 @@ def posterior(
     Input that cannot be used raises `InputError`.
     """
     model = read_model(*statements, file=file)
-    claims = [_claim(model, statement) for text in _several(claim) for statement in parse_model(text)]
-    claimed = [source(density.at) for density in claims if base_of(density.at) not in model.unknowns]
+    stated = [found for text in _several(claim) for found in read_claims(model, text)]
+    claims = [(_claim(model, statement), given) for statement, given in stated]
+    claimed = [source(density.at) for density, _ in claims if base_of(density.at) not in model.unknowns]
     conditionals, functions = _targets(model, _several(of) + claimed)
     others = [unknown for unknown in model.unknowns if len(conditionals) == 1 and unknown not in conditionals]
     values = dict(values or {})
@@ -169,8 +171,8 @@ def posterior(
     example = None
     if not (absent or model.abstract or (len(conditionals) > 1 and document.proper_prior)):
         example = worked_example(document, numbers, request, functions, bool(others))
-    for density in claims:
-        add_claim(document, density, numbers if numbers.fixed else None)
+    for density, given in claims:
+        add_claim(document, density, numbers if numbers.fixed else None, given)
     wanted = absent if numbers.known else ()
     return Proof(document, example, wanted, agreed, bool(request.draws)).made_from(file, data)
 

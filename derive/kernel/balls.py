@@ -147,6 +147,10 @@ class Evaluator:
         further._point, further._running, further._values = self._point | dict(point), set(), {}
         return further
 
+    def certified(self) -> "Evaluator":
+        """The same, without estimates of masses."""
+        return Evaluator(self._point, self._definitions)
+
     def obeys(self, fact: Relation, sizes: Mapping[Sym, Term]) -> bool:
         """Whether the fact certainly holds, for every value of its indices."""
         task = partial(self.true, fact)

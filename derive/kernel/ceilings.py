@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from derive.kernel.field import Undecided
+from derive.kernel.field import POSITIVE, Undecided
 from derive.kernel.judge import establish
 from derive.kernel.scope import Scope
 from derive.terms import (
@@ -29,13 +29,16 @@ from derive.terms import (
 _MOST_COMPARED = 100_000
 
 
-def ceiling(draw: Draw) -> Term:
+def ceiling(scope: Scope, draw: Draw, observed: bool) -> Term:
     """From the family's record. No mass exceeds one."""
     density = draw.density
     if density.law.discrete and density.law.normalised:
         return repeated(Indicator(density.support), draw)
     if (found := density.summary("ceiling")) is None:
         raise Undecided("no bound is known for a density")
+    # An unknown may pass through a pole of the bound, but a datum must not sit on one.
+    if observed and scope.sign(found.formula) != POSITIVE:
+        raise Undecided("the bound may be infinite at these data")
     return repeated(Mul((Indicator(density.support), found.formula)), draw)
 
 
@@ -64,6 +67,8 @@ def by_spread(scope: Scope, draw: Draw, centre: Sym, keep: bool) -> Term:
         establish(outside, at(Add((centre, side)), centre), "eq", at(distance), frozenset())
     if not outside.holds(Relation(Derivative(at(distance), distance), "<=", ZERO)):
         raise Undecided("the density may not fall with the distance")
+    if scope.sign(at(ZERO).formula) != POSITIVE:
+        raise Undecided("the density may be infinite at its centre")
     entries = scope.entries(Big("sum", density.at, draw.index, draw.size), _MOST_COMPARED)
     counts = Counter(value for value in map(scope.rational, entries) if value is not None)
     if counts.total() < len(entries) or len(counts) < 2:

@@ -15,6 +15,7 @@ from derive.kernel.seal import SEAL
 from derive.kernel.supports import ascending, order, solve
 from derive.terms import (
     ZERO,
+    Density,
     Derivative,
     Indicator,
     Mul,
@@ -67,6 +68,7 @@ def _is_outside(scope: Scope, point: Term, lower: Term, upper: Term) -> bool:
 def image(context: Context, value: Term, variable: Sym, piece: Ends) -> Ends:
     """The limits of the value at the two ends of a piece, the smaller first."""
     scope = Scope(context)
+    value = scope.context.unfold(value)
     first, second = (
         Expansion(scope, variable, end, side).limit(value) for end, side in zip(piece, (1, -1), strict=True)
     )
@@ -84,7 +86,8 @@ def _require_branch(
 ) -> None:
     """A continuous map with an inverse is monotone, so its range lies between its limits."""
     (variable, new), scope = names, Scope(context)
-    if variable in branch.inverse.free or any(isinstance(part, Indicator) for part in value.walk()):
+    value, inverse = scope.context.unfold(value), scope.context.unfold(branch.inverse)
+    if variable in inverse.free or any(isinstance(part, Indicator | Density) for part in value.walk()):
         raise Undecided("the map may not be continuous and one-to-one")
     inside = context.forget(variable).assume(*between(piece[0], variable, piece[1], strict=True))
     establish(inside, substitute(branch.inverse, {new: value}), "eq", variable, frozenset())

@@ -1,13 +1,13 @@
 """A stated law against the one that a chain ends in: proved, or wrong at the values that were set."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple, cast
 
-from derive.kernel.balls import NoValue, Point
-from derive.kernel.existence import factors_of, integrability, kernel_of
-from derive.kernel.field import TooLarge, Undecided
+from derive.kernel.balls import Point
+from derive.kernel.existence import integrability, kernel_of
+from derive.kernel.field import POSITIVE, TooLarge, Undecided
 from derive.kernel.judge import Link, establish, opened, smooth
 from derive.kernel.proof import Derivation, Ground, Reason, Step, check
 from derive.kernel.refute import Counterexample, refutation
@@ -16,16 +16,26 @@ from derive.kernel.seal import SEAL, Sealed
 from derive.kernel.supports import order, solve
 from derive.kernel.theorems import on_support
 from derive.terms import (
+    ONE,
+    ZERO,
     Big,
     Density,
-    Indexed,
+    Div,
+    End,
+    Event,
     Indicator,
+    Mul,
+    Neg,
     Prob,
+    Range,
     Relation,
     Support,
     Term,
     base_of,
     juxtaposed,
+    non_zero,
+    over,
+    repeated,
 )
 
 
@@ -43,6 +53,17 @@ class Judgement(Sealed):
     link: Link = "propto"
 
 
+class Sides(NamedTuple):
+    """The posterior and the claim, each zero outside its own conditions on the variable."""
+
+    scope: Scope
+    left: Term
+    link: Link
+    right: Term
+    ours: Sequence[Relation]
+    theirs: Sequence[Relation]
+
+
 class Comparison:
     """The chain is about the claim's variable, and perhaps others, on which the claim is then conditional."""
 
@@ -51,14 +72,16 @@ class Comparison:
         self.variable, context = base_of(claim.at), self._truth.scope.context
         self._claim, draw = context.unfold(claim), context.draws.get(self.variable)
         own = draw.density.at if draw else self.variable
-        if self.variable not in self._truth.variables or type(claim.at) is not type(own):
+        if self.variable not in self._truth.variables or claim.at is not own:
             raise Undecided("the claim is about another variable")
+        if self.variable in self._truth.scope.fixed:
+            raise Undecided("the variable of the claim has a value")
         if any(self.variable in argument.free for argument in self._claim.arguments):
             raise Undecided("a parameter depends on the variable itself")
-        self._stated: Term = claim
-        if isinstance(claim.at, Indexed):
-            index = base_of(claim.at.index)
-            self._stated = Big("prod", claim, index, context.sizes[index])
+        self._first = cast(Prob, chain.subject)
+        # The chain is about all the entries of a plate, or about any one.
+        entire = Event(self.variable, self.variable) in self._first.of
+        self._stated = repeated(claim, draw) if draw and entire else claim
         self._discrete = self._truth.is_discrete(self.variable)
         self._is_number = claim.at is self.variable and not self.variable.shape
         self._ours = [c for c in self._truth.conditions if self.variable in c.free]
@@ -91,20 +114,22 @@ class Comparison:
         about = frozenset((self.variable,))
         try:
             check(chain.context, chain.last, link, self._stated, about, grounds)
-            # Agreement on the prior's range is not enough: the claim must put no mass outside it.
-            inside = on_support(self._scope.context, self._claim)
-            if not all(inside.holds(fact) for fact in self._truth.ranges if self.variable in fact.free):
-                raise Undecided("the supports may differ")
+            self._require_no_mass_outside()
         except TooLarge:
             raise
         except Undecided:
             self._agree_on_each_interval(link)
-        first = chain.subject
-        assert isinstance(first, Prob)
+        first = self._first
         own = tuple(event for event in first.of if event.variable is self.variable)
         subject = Prob(own, tuple(event for event in first.of if event not in own) + first.given)
         step = Step(SEAL, chain.context, subject, link, self._stated, reason, "proved", about, (chain,))
         return Judgement(SEAL, "proved", Derivation(SEAL, chain.context, subject, about, (step,)))
+
+    def _require_no_mass_outside(self) -> None:
+        """To agree on the prior's range is not enough."""
+        inside = on_support(self._scope.context, self._claim)
+        if not all(inside.holds(fact) for fact in self._truth.ranges if self.variable in fact.free):
+            raise Undecided("the claim may put mass outside the range")
 
     def _agree_on_each_interval(self, link: Link) -> None:
         scope, variable, numbers = self._scope, self.variable, self._scope.in_numbers
@@ -125,70 +150,107 @@ class Comparison:
         about = frozenset((variable,))
         for interval in ours.intervals:
             bounds = [numbers(bound) for bound in (*interval.conditions(variable), *ours.kept)]
-            inside = context.whole(variable) if self._discrete else context
-            establish(
-                inside.assume(*(bounds if self._discrete else opened(context, bounds, about))),
-                left,
-                link,
-                right,
-                about,
-            )
+            if self._discrete:
+                inside = context.whole(variable).assume(*bounds)
+            else:
+                inside = context.assume(*opened(context, bounds, about))
+            establish(inside, left, link, right, about)
 
     def _agree_in_parameters(self) -> None:
         """For a vector, a list or a plate, at values: the same family with the same numbers."""
-        truth = self._truth.term.body if isinstance(self._truth.term, Big) else self._truth.term
+        truth = self._truth.term
+        while isinstance(truth, Big) and truth.operator == "prod":
+            truth = truth.body
         if not (isinstance(truth, Density) and truth.law is self._claim.law and truth.at is self._claim.at):
             raise Undecided("the two laws could not be compared")
         if not all(map(self._scope.are_equal, truth.arguments, self._claim.arguments)):
             raise Undecided("the parameters may differ")
+        self._require_no_mass_outside()
+
+    def _kernel(self, term: Term) -> Term:
+        """Without its positive constant factors."""
+        if self.variable not in term.free:
+            return ONE if self._scope.sign(term) == POSITIVE else term
+        if isinstance(term, Big) and term.operator == "prod":
+            return Big("prod", self._kernel(term.body), term.index, term.size)
+        if isinstance(term, Mul):
+            return juxtaposed(map(self._kernel, term.factors))
+        return term.map(self._kernel) if isinstance(term, Div | Neg) else term
 
     def _kernels(self) -> list[Term]:
-        """The factors of each side that vary."""
         sides = self._truth.term, self._scope.context.unfold(self._stated)
-        return [juxtaposed(f for f in factors_of(side) if self.variable in f.free) for side in sides]
+        return [self._kernel(smooth(side)) for side in sides]
 
-    def sides(self) -> list[tuple[Scope, Term, Link, Term]]:
+    def _for_all(self, conditions: Iterable[Relation]) -> Indicator:
+        """Where each condition holds, for every entry."""
+        found = []
+        for condition in conditions:
+            plates = [Range(*pair) for pair in self._scope.context.sizes.items() if pair[0] in condition.free]
+            every = over("prod", Indicator((condition,)), plates)
+            found.append(Relation(ZERO, "<", every) if plates else condition)
+        return Indicator(tuple(found))
+
+    @cached_property
+    def sides(self) -> list[Sides]:
         """What a counterexample may tell apart. A number is compared over the whole line."""
-        kernels = self._kernels()
-        found: list[tuple[Term, Link, Term]] = [(kernels[0], "propto", kernels[1])]
+        scope = self._scope if self._is_number else self._truth.scope
+        if self._discrete:
+            scope = scope.within(scope.context.whole(self.variable))
+        ours, theirs = self._for_all(self._truth.conditions), self._for_all(self._claim.support)
+
+        def compared(left: Term, link: Link, right: Term) -> Sides:
+            return Sides(
+                scope, Mul((ours, left)), link, Mul((theirs, right)), self._ours, self._claim.support
+            )
+
+        left, right = self._kernels()
+        found = [compared(left, "propto", right)]
         if self._exact and not self._claim.law.recorded:
-            found.append((smooth(self._truth.term), "eq", smooth(self._claim)))
-        if not self._is_number:
-            return [(self._truth.scope, *sides) for sides in found]
-        scope = (
-            self._scope.within(self._scope.context.whole(self.variable)) if self._discrete else self._scope
-        )
-        ours, theirs = (Indicator(tuple(bounds)) for bounds in (self._ours, self._claim.support))
-        return [(scope, juxtaposed((ours, a)), link, juxtaposed((theirs, b))) for a, link, b in found]
+            found.append(
+                compared(smooth(self._truth.term), "eq", smooth(self._scope.context.unfold(self._stated)))
+            )
+        return found
 
     def refute(self, points: Sequence[Point]) -> Judgement | None:
         """The posterior must be positive at one of the points, or the data might be impossible."""
-        for scope, left, link, right in self.sides():
+        for scope, left, link, right, *_ in self.sides:
             found = refutation(scope, left, link, right, frozenset((self.variable,)), points)
-            if found and any(ours > 0 for ours, _ in found.sides) and not any(map(self._on_an_edge, points)):
+            if found and any(ours > 0 for ours, _ in found.sides) and all(map(self._is_off_edges, points)):
                 return Judgement(SEAL, "wrong", counterexample=found, link=link)
         return None
 
-    def _on_an_edge(self, point: Point) -> bool:
-        """One point of a boundary must not count as a difference."""
+    def _is_off_edges(self, point: Point) -> bool:
+        """A density may jump where a condition turns, and one such point must not count as a difference."""
+        if self._discrete:
+            return True
+        nodes = [*self._truth.term.walk(), *self._claim.walk(), *self._claim.formula.walk()]
+        bounds = [*self._ours, *(node for node in nodes if isinstance(node, Relation))]
+        bounds += [bound for node in nodes if isinstance(node, Density) for bound in node.support]
         evaluator = self._scope.evaluator().at(point)
-        if self._is_number and not self._discrete:
-            for bound in (*self._ours, *self._claim.support):
-                with suppress(NoValue):
-                    if self.variable in bound.free and not evaluator(bound.slack) != 0:  # noqa: SIM202 (balls)
-                        return True
-        return False
+        return all(
+            evaluator.obeys(non_zero(bound.slack), self._scope.context.sizes)
+            for bound in bounds
+            if self.variable in bound.free and bound.sign != "=" and not bound.slack.shape
+        )
+
+
+def _ends(scope: Scope, support: Support) -> list[End]:
+    """On the reals one point has no weight, so ends count as open, and intervals that touch as one."""
+    ends = [end for interval in support.intervals for end in (interval.lower, interval.upper)]
+    if support.discrete:
+        return ends
+    found: list[End] = []
+    for end in ends:
+        if found and end.finite and found[-1].finite and scope.are_equal(found[-1].point, end.point):
+            found.pop()
+        else:
+            found.append(End(end.point))
+    return found
 
 
 def _are_one(scope: Scope, first: Support, second: Support) -> bool:
-    if len(first.intervals) != len(second.intervals):
+    ours, theirs = _ends(scope, first), _ends(scope, second)
+    if len(ours) != len(theirs) or {c.ascending for c in first.kept} != {c.ascending for c in second.kept}:
         return False
-    if {condition.ascending for condition in first.kept} != {
-        condition.ascending for condition in second.kept
-    }:
-        return False
-    ends = [(a.lower, b.lower) for a, b in zip(first.intervals, second.intervals, strict=True)]
-    ends += [(a.upper, b.upper) for a, b in zip(first.intervals, second.intervals, strict=True)]
-    return all(
-        not order(scope, a.point, b.point) and (a.closed == b.closed or not first.discrete) for a, b in ends
-    )
+    pairs = zip(ours, theirs, strict=True)
+    return all(a.closed == b.closed and not order(scope, a.point, b.point) for a, b in pairs)

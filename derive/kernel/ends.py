@@ -101,9 +101,12 @@ def behaviour(scope: Scope, term: Term, variable: Sym, point: Term, side: int) -
 
 def _poles(scope: Scope, term: Term, variable: Sym, interval: Interval, discrete: bool) -> list[Term]:
     """The points of the interval at which the term may be undefined. Between them it is defined."""
-    ends = interval if discrete else Interval(End(interval.lower.point), End(interval.upper.point))
-    bounds, counted = ends.conditions(variable), scope.context.whole(variable) if discrete else scope.context
-    within = scope.within(counted.assume(*bounds, *map(scope.in_numbers, bounds)))
+    low, high = interval.lower.point, interval.upper.point
+    if discrete:
+        bounds, context = interval.conditions(variable), scope.context.whole(variable)
+    else:
+        bounds, context = Interval(End(low), End(high)).conditions(variable), scope.context
+    within = scope.within(context.assume(*bounds, *map(scope.in_numbers, bounds)))
 
     def is_doubtful(part: Term, forbidden: int) -> bool:
         return not within.context.has_sign(part, ANY & ~forbidden) and bool(within.sign(part) & forbidden)
@@ -113,19 +116,14 @@ def _poles(scope: Scope, term: Term, variable: Sym, interval: Interval, discrete
     doubtful = [need for need in entries if is_doubtful(*need)]
     if any(not part.free.isdisjoint(scope.context.sizes) for part, _ in doubtful):
         raise Undecided("each entry may bring a pole of its own")
-    low, high = interval.lower.point, interval.upper.point
+    zeros = ascending(scope, (zero for part, _ in doubtful for zero in level(scope, part, ZERO, variable)))
+    # The end of a sum is one of its terms.
     least = 0 if discrete else 1
-    points = [
-        point
-        for point in ascending(scope, (p for part, _ in doubtful for p in level(scope, part, ZERO, variable)))
-        if order(scope, point, low) >= least and order(scope, high, point) >= least
-    ]
+    points = [p for p in zeros if order(scope, p, low) >= least and order(scope, high, p) >= least]
     for lower, upper in pairwise([low, *points, high]):
+        middle = {variable: inside(lower, upper)}
         for part, forbidden in doubtful:
-            if (
-                lower is not upper
-                and scope.sign(substitute(part, {variable: inside(lower, upper)})) & forbidden
-            ):
+            if lower is not upper and scope.sign(substitute(part, middle)) & forbidden:
                 raise Undecided("the integrand may be undefined on part of the range")
     return points
 
@@ -143,8 +141,12 @@ def _over_integers(
     for point in _poles(scope, term, variable, interval, discrete=True):
         if (below := scope.floor(point)) is None or scope.rational(point) == below:
             near = behaviour(scope, term, variable, point, 1)
-            infinite = near.steep > 0 or (near.power is not None and scope.sign(near.power) == NEGATIVE)
-            return [(replace(near, finite=False if infinite and below is not None else None), upper)]
+            grows = near.steep > 0 or (near.power is not None and scope.sign(near.power) == NEGATIVE)
+            if grows and below is not None:
+                return [(replace(near, finite=False), upper)]
+            # One term may have no value, so nothing is known unless a tail is too heavy.
+            if lower.finite is not False:
+                lower = replace(lower, finite=None, condition=None)
     return [(lower, upper)]
 
 

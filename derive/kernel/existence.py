@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Literal
 
@@ -16,6 +17,7 @@ from derive.kernel.judge import establish, smooth, support
 from derive.kernel.proof import Derivation, Reason, Step
 from derive.kernel.scope import Scope, Values
 from derive.kernel.seal import SEAL, Sealed
+from derive.kernel.supports import needs
 from derive.kernel.theorems import densities_of, require_distribution, require_known
 from derive.terms import (
     HALF,
@@ -89,6 +91,10 @@ class Integrand(Sealed):
     def is_discrete(self, variable: Sym) -> bool:
         return variable in self.scope.context.integers
 
+    def is_plate(self, variable: Sym) -> bool:
+        draw = self.scope.context.draws.get(variable)
+        return bool(draw and draw.plates)
+
 
 @dataclass(frozen=True, eq=False)
 class Existence(Sealed):
@@ -101,6 +107,9 @@ class Existence(Sealed):
     # A family's condition that fails, or a vector in some direction of which the kernel is constant.
     failed: Relation | None = None
     flat: Sym | None = None
+    # That it falls exponentially in every direction, or a direction of the variables in which it never does.
+    falls: bool = False
+    ridge: tuple[Fraction, ...] = ()
 
     @property
     def empty(self) -> bool:
@@ -161,6 +170,8 @@ def kernel_of(chain: Derivation, values: Values | None = None) -> Integrand:
     if not isinstance(first, Prob) or chain.relation == "const":
         raise Undecided("the chain does not start from a density")
     variables = tuple(event.variable for event in first.of)
+    if any(base_of(event.value) is not event.variable for event in first.of):
+        raise Undecided("the chain is about one value of its variable")
     if chain.relation == "propto" and not chain.about >= set(variables):
         raise Undecided("the chain may have dropped a factor that varies")
     scope = Scope(chain.context, values)
@@ -183,7 +194,7 @@ def product_of(
     factors, draws = [], scope.context.draws
     for draw in draws.values():
         if draw.variable in bounded:
-            factors.append(ceiling(draw))
+            factors.append(ceiling(scope, draw, draw.variable not in variables))
         elif centre and centre in draw.parents and draw.variable not in variables:
             factors.append(by_spread(scope, draw, centre, keep))
             # One open value cannot stand for those of two samples.
@@ -251,11 +262,6 @@ def marginal(integrand: Integrand, reason: Reason) -> Derivation:
     return Derivation(SEAL, context, first, about, (step,))
 
 
-def _is_number(integrand: Integrand, variable: Sym) -> bool:
-    draw = integrand.scope.context.draws.get(variable)
-    return not variable.shape and not (draw and draw.plates)
-
-
 def _slice(integrand: Integrand, variable: Sym) -> Line:
     """In one variable, for all values of the others."""
     scope = integrand.scope.within(integrand.scope.context.forget(variable))
@@ -269,11 +275,10 @@ def _is_positive_apart_from(integrand: Integrand, variable: Sym) -> bool:
     scope = integrand.scope
     fixed = [factor for factor in integrand.factors if variable not in factor.free]
     others = [c for c in integrand.conditions if variable not in c.free and c not in integrand.ranges]
-    # A weight such as the μ of a mean is zero at one point only.
-    weights = (
-        {integrand.function, Pow(integrand.function, TWO)} if isinstance(integrand.function, Sym) else ()
-    )
-    return all(map(scope.truth, others)) and not any(scope.sign(f) & NIL for f in fixed if f not in weights)
+    if integrand.function in integrand.variables:
+        # A weight such as the μ of a mean is zero at one point only.
+        fixed = [f for f in fixed if f not in (integrand.function, Pow(integrand.function, TWO))]
+    return all(map(scope.truth, others)) and not any(scope.sign(factor) & NIL for factor in fixed)
 
 
 def _is_at_most_one(scope: Scope, factor: Term) -> bool:
@@ -297,6 +302,22 @@ def _is_bounded_count(line: Line) -> bool:
     return line.support.discrete and all(i.lower.finite and i.upper.finite for i in line.support.intervals)
 
 
+def _needs_apart(integrand: Integrand, variable: Sym, others: Collection[Sym]) -> list[tuple[Term, int]]:
+    """What the term asks of a variable, in parts that an integral over the others takes for constants."""
+    found = needs(integrand.scope, juxtaposed(integrand.factors), variable)
+    return [need for need in found if need[0].free.isdisjoint(others)]
+
+
+def _is_short_sum(integrand: Integrand, lines: Mapping[Sym, Line], count: Sym, inner: Sym) -> bool:
+    """Whether `count` has finitely many values, at each of which the integrand over `inner` is defined."""
+    if count not in lines or not _is_bounded_count(lines[count]):
+        return False
+    scope = integrand.scope.within(integrand.scope.context.assume(*integrand.conditions))
+    return not any(
+        scope.sign(part) & forbidden for part, forbidden in _needs_apart(integrand, count, [inner])
+    )
+
+
 def _is_flat(integrand: Integrand, variable: Sym) -> bool:
     """Whether a vector that ranges freely occurs only as Aθ, and all such A share a null vector."""
     free = not any(variable in condition.free for condition in integrand.conditions)
@@ -306,7 +327,7 @@ def _is_flat(integrand: Integrand, variable: Sym) -> bool:
 def integrability(integrand: Integrand) -> Existence:
     """By Tonelli's theorem, where the factors separate or one variable's integral decides the whole."""
     variables = integrand.variables
-    numbers = [variable for variable in variables if _is_number(integrand, variable)]
+    numbers = [variable for variable in variables if not (variable.shape or integrand.is_plate(variable))]
     lines = {variable: alone(integrand, variable) for variable in numbers}
     found = Existence(SEAL, True, integrand, lines)
     if found.empty:
@@ -317,8 +338,8 @@ def integrability(integrand: Integrand) -> Existence:
             return found
     for variable in numbers:
         line = lines[variable] if len(variables) == 1 else _slice(integrand, variable)
-        others = [lines.get(other) for other in variables if other is not variable]
-        if line.finite and all(other and _is_bounded_count(other) for other in others):
+        others = (other for other in variables if other is not variable)
+        if line.finite and all(_is_short_sum(integrand, lines, other, variable) for other in others):
             return found
         if line.finite is False and integrand.exact and _is_positive_apart_from(integrand, variable):
             return Existence(SEAL, False, integrand, lines, line.culprit)
@@ -338,8 +359,12 @@ def _by_cases(integrand: Integrand, lines: Mapping[Sym, Line]) -> Existence | No
             continue
         shared = tuple(fact for fact in integrand.ranges if variable in fact.free)
         others = tuple(other for other in integrand.variables if other is not variable)
-        scope, outcomes = integrand.scope.within(integrand.scope.context.forget(variable)), set()
+        scope, outcomes = integrand.scope.within(integrand.scope.context.forget(variable)), set[bool | None]()
+        asked = _needs_apart(integrand, variable, others)
         for value in range(int(first), int(last) + 1):
+            if any(scope.sign(substitute(part, {variable: number(value)})) & signs for part, signs in asked):
+                outcomes.add(None)
+                continue
             term = substitute(Mul((integrand.term, Indicator(shared))), {variable: number(value)})
             case = integrability(replace(integrand, seal=SEAL, scope=scope, variables=others, term=term))
             if case.finite is False:
@@ -354,7 +379,9 @@ def of_a_sum(function: Add, power: int, parts: Sequence[Existence]) -> Existence
     about = [(part.integrand.function, part.integrand.power) for part in parts if part.integrand]
     wanted = [(term.term if isinstance(term, Neg) else term, power) for term in function.terms]
     failing = [part.finite for part in parts if not part.finite]
-    if about != wanted or failing not in ([], [False]):
+    # The parts must be moments of one law.
+    laws = {(id(p.integrand.scope.context.draws), p.integrand.given) for p in parts if p.integrand}
+    if power < 1 or about != wanted or len(laws) != 1 or failing not in ([], [False]):
         return NOT_KNOWN
     return Existence(SEAL, not failing)
 

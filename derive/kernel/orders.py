@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
-from math import factorial
+from math import ceil, factorial, floor
 from typing import NamedTuple
 
 from derive.kernel.field import NEGATIVE, NIL, POSITIVE, Undecided
@@ -37,6 +37,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    base_of,
     call,
     joined,
     minus,
@@ -44,7 +45,7 @@ from derive.terms import (
     substitute,
 )
 
-_KEPT, _TAYLOR, _MAX_MULTIPLIED = 6, 3, 8
+_KEPT, _TAYLOR, _MAX_MULTIPLIED, _MOST_MASSES = 6, 3, 8, 64
 # Rationals are kept apart from terms only for speed.
 Coefficient = Fraction | int | Term
 
@@ -371,7 +372,11 @@ class Expansion(Arithmetic):
                 return self.of(Mul((Indicator(term.support), term.formula)))
             case Mass():
                 return self.of(self._as_formula(term))
-            case Pow() | Big("prod") | Call("gamma" | "factorial" | "beta" | "binomial" | "bessel0"):
+            case Pow(inner, _) | Big("prod", inner):
+                if self.direction(self.of(inner)) <= 0:
+                    raise Undecided("a power or product may be negative")
+                return self.exp(self.log_of(term))
+            case Call("gamma" | "factorial" | "beta" | "binomial" | "bessel0"):
                 return self.exp(self.log_of(term))
         raise Undecided("the order of a term is not known")
 
@@ -444,22 +449,21 @@ class Expansion(Arithmetic):
     def _as_formula(self, term: Mass) -> Term:
         """A short sum of masses or one less such a sum, or a difference of the record's tails."""
         density, (low, high) = term.density, term.density.limits
-        if not isinstance(at := density.at, Sym):
-            raise Undecided("the order of a term is not known")
+        at = base_of(density.at)
         if density.law.discrete:
             above = term.upper is high
             ends = (low, minus(term.lower, ONE)) if above else (term.lower, term.upper)
             first, last = (self.scope.rational(end) if End(end).finite else None for end in ends)
-            if first is not None and last is not None and last - first < _MAX_MULTIPLIED**2:
-                points = range(int(first), int(last) + 1)
-                total = joined(substitute(density.formula, {at: number(k)}) for k in points)
+            if first is not None and last is not None and last - first < _MOST_MASSES:
+                points = range(ceil(first), floor(last) + 1)
+                total = joined(density.moved(number(k)).formula for k in points)
                 return minus(ONE, total) if above else total
-        tail = density.summary("survival") or density.summary("tail")
+        tail = density.moved(at).summary("survival") or density.moved(at).summary("tail")
         if tail is None or density.law.discrete:
-            raise Undecided("the order of a term is not known")
-        beyond_lower = (
-            ONE if term.lower in (low, MINUS_INFINITY) else substitute(tail.formula, {at: term.lower})
-        )
-        if term.upper in (high, INFINITY):
-            return beyond_lower
-        return minus(beyond_lower, substitute(tail.formula, {at: term.upper}))
+            raise Undecided("the mass of an interval has no formula")
+
+        def beyond(end: Term) -> Term:
+            return substitute(tail.formula, {at: end})
+
+        from_lower = ONE if term.lower in (low, MINUS_INFINITY) else beyond(term.lower)
+        return from_lower if term.upper in (high, INFINITY) else minus(from_lower, beyond(term.upper))

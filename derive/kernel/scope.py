@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.kernel.balls import Evaluator, NoValue
 from derive.kernel.context import Context
@@ -34,6 +34,7 @@ from derive.terms import (
 
 _Node = TypeVar("_Node", bound=Term)
 _PRECISIONS, _MOST_WRITTEN, MOST_ENTRIES = (128, 2048), 200, 1000
+_LARGEST_WHOLE = 2**128
 
 
 class Values(Protocol):
@@ -61,7 +62,7 @@ class Scope:
         return frozenset(self.values.fixed if self.values else ())
 
     def evaluator(self) -> Evaluator:
-        return self.values.evaluator(self.context) if self.values else Evaluator({})
+        return self.values.evaluator(self.context).certified() if self.values else Evaluator({})
 
     def _evaluated(self, task: Callable[[Evaluator], Any], bits: int = _PRECISIONS[0]) -> Any:
         with working_precision(bits):
@@ -88,14 +89,19 @@ class Scope:
             value = self._evaluated(lambda evaluator: evaluator(term))
         except NoValue:
             return None
+        if isinstance(value, arb) and value.is_exact() and value.is_integer() and abs(value) < _LARGEST_WHOLE:
+            # Such as √4.
+            return Fraction(int(cast(Any, value.unique_fmpz())))
         return Fraction(int(value.p), int(value.q)) if isinstance(value, fmpq) else None
 
     def floor(self, term: Term) -> int | None:
+        """Given only for a rational, and for a number that is certainly not whole."""
         if (value := self.rational(term)) is not None:
             return value.numerator // value.denominator
         with suppress(NoValue):
             whole = self._evaluated(lambda evaluator: evaluator(term).floor().unique_fmpz())
-            return None if whole is None else int(whole)
+            if whole is not None and self.sign(minus(term, number(int(whole)))) == POSITIVE:
+                return int(whole)
         return None
 
     def entries(self, term: Big, most: int) -> list[Term]:

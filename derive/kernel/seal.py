@@ -9,6 +9,10 @@ SEAL = object()
 class Sealed:
     seal: InitVar[object]
 
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("derive.kernel."):
+            raise TypeError("only the kernel extends what it has sealed")
+
     def __post_init__(self, seal: object) -> None:
-        if seal is not SEAL or not type(self).__module__.startswith("derive.kernel."):
+        if seal is not SEAL:
             raise TypeError(f"only the kernel makes a {type(self).__name__}")

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from flint import fmpq, fmpq_poly
 
-from derive.kernel.field import NEGATIVE, NIL, POSITIVE, Undecided
+from derive.kernel.field import NEGATIVE, NIL, NON_POSITIVE, POSITIVE, Undecided
 from derive.kernel.scope import Scope
 from derive.terms import (
     HALF,
@@ -79,6 +79,9 @@ def level(scope: Scope, term: Term, target: Term, variable: Sym) -> list[Term]:
     moving = [child for child in term.children if variable in child.free]
     if len(moving) == 1:
         values = _preimages(scope, term, target, moving[0])
+        if not values and any(needs(scope, moving[0], variable)):
+            # Any target leads to the points at which the argument is undefined.
+            values = [ZERO]
         return [point for value in values for point in level(scope, moving[0], value, variable)]
     if isinstance(term, Mul | Div) and scope.sign(target) == NIL:
         return [point for part in moving for point in level(scope, part, ZERO, variable)]
@@ -173,25 +176,31 @@ def _roots(polynomial: fmpq_poly) -> Iterator[Term]:
             raise Undecided("a root has no formula")
 
 
+def _domain(scope: Scope, term: Term) -> Iterator[tuple[Term, int]]:
+    """What one operation asks of its arguments."""
+    match term:
+        case Div(_, bottom):
+            yield bottom, NIL
+        case Call("log" | "gamma" | "beta" | "digamma" | "trigamma", arguments):
+            yield from ((argument, NON_POSITIVE) for argument in arguments)
+        case Call("factorial", (argument,)):
+            yield Add((argument, ONE)), NON_POSITIVE
+        case Call("binomial", (whole, part)):
+            yield from ((Add((count, ONE)), NON_POSITIVE) for count in (whole, part, minus(whole, part)))
+        case Call("sqrt", (argument,)):
+            yield argument, NEGATIVE
+        case Pow(base, power):
+            if scope.sign(power) & NEGATIVE:
+                yield base, NIL
+            if (value := scope.rational(power)) is None or value.denominator != 1:
+                yield base, NEGATIVE
+
+
 def needs(scope: Scope, term: Term, variable: Sym) -> Iterator[tuple[Term, int]]:
     """Each part that must avoid some signs for the term to be defined, and those signs. Inner ones first."""
-    for part in reversed(list(term.walk())):
-        found = None
-        match part:
-            case Div(_, bottom):
-                found = bottom, NIL
-            case Call("log" | "gamma", (argument,)):
-                found = argument, NEGATIVE | NIL
-            case Call("factorial", (argument,)):
-                found = Add((argument, ONE)), NEGATIVE | NIL
-            case Call("sqrt", (argument,)):
-                found = argument, NEGATIVE
-            case Pow(base, power):
-                whole = (value := scope.rational(power)) is not None and value.denominator == 1
-                pole = NIL if scope.sign(power) & NEGATIVE else 0
-                found = base, pole if whole else pole | NEGATIVE
-        if found and found[1] and variable in found[0].free:
-            yield found
+    for operation in reversed(list(term.walk())):
+        if variable in operation.free:
+            yield from (need for need in _domain(scope, operation) if variable in need[0].free)
 
 
 def _holds_at(scope: Scope, condition: Relation, variable: Sym, point: Term) -> bool:

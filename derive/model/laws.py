@@ -12,6 +12,7 @@ from derive.syntax import Keyword, Statement
 from derive.terms import (
     ONE,
     TWO,
+    ZERO,
     Add,
     Call,
     Density,
@@ -30,6 +31,7 @@ from derive.terms import (
 FORMULAS = ("density", "mass", "kernel")
 # Priors that are filled in once the likelihood is known. No user can type the second: `derive prior` adds it.
 JEFFREYS, UNSTATED = "Jeffreys", "#unstated"
+_WRAPPERS = {"truncated": ("lower", "upper"), "censored": ("event",)}
 _SPREADS = ("var", "scale2", "cov", "precision")
 
 
@@ -66,13 +68,26 @@ class LawReader:
         name = right.function.lower()
         if name in FORMULAS:
             return self._formula(name, right.arguments)
-        if name in ("truncated", "censored"):
+        if name in _WRAPPERS:
             return self._wrapped(name, right.arguments)
+        for kind in _WRAPPERS:
+            if name.startswith(kind) and name != kind:
+                # TruncatedNormal(mean=, var=, lower=), as results spell it.
+                own, added = _parted(right.arguments, _WRAPPERS[kind])
+                return self._wrapped(kind, (Call(right.function[len(kind) :], own), *added))
         if name in (JEFFREYS.lower(), UNSTATED):
             if right.arguments:
                 raise self._statement.error("Jeffreys() takes no arguments")
             return composite.by_formula(UNSTATED if name == UNSTATED else JEFFREYS, self._at, ONE, ())
-        return self._family(find_family(right.function, self._statement), right.arguments)
+        own, shifts = _parted(right.arguments, ("shift",))
+        density = self._family(find_family(right.function, self._statement), own)
+        return self._shifted(density, shifts) if shifts else density
+
+    def _shifted(self, density: Density, shifts: tuple[Keyword, ...]) -> Density:
+        if len(shifts) > 1 or ranks_of(density.law) or density.law.domain.hull[0] is not ZERO:
+            raise self._statement.error("shift= is given once, and for a family that starts from zero")
+        arguments = (*density.arguments, self._value(shifts[0].value))
+        return Density(composite.shifted(density.law), self._at, arguments)
 
     def _family(self, family: Family, arguments: tuple[Term, ...]) -> Density:
         error = self._statement.error
@@ -119,7 +134,7 @@ class LawReader:
         return composite.by_formula(kind, at, formula, _solved(support, at))
 
     def _wrapped(self, kind: str, arguments: tuple[Term, ...]) -> Density:
-        allowed = ("lower", "upper") if kind == "truncated" else ("event",)
+        allowed = _WRAPPERS[kind]
         named = {item.name: item.value for item in arguments[1:] if isinstance(item, Keyword)}
         if not named or len(named) != len(arguments) - 1 or not named.keys() <= set(allowed):
             raise self._statement.error(
@@ -157,6 +172,14 @@ class LawReader:
                     "the parts of a mixture must be named families of numbers with one support"
                 )
         return composite.mixed(parts)
+
+
+def _parted(
+    arguments: Sequence[Term], words: Collection[str]
+) -> tuple[tuple[Term, ...], tuple[Keyword, ...]]:
+    """The other arguments, and those named by the words."""
+    named = tuple(item for item in arguments if isinstance(item, Keyword) and item.name in words)
+    return tuple(item for item in arguments if item not in named), named
 
 
 def _outside(term: Term, entry: Term) -> list[Term]:

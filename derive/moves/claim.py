@@ -81,17 +81,13 @@ def _at_values(chain: Derivation, claim: Density, values: Values | None) -> Judg
 
 def _points(comparison: Comparison) -> Iterator[list[Point]]:
     about = frozenset((comparison.variable,))
-    for scope, left, link, right in comparison.sides():
-        hints = [
-            scope.in_numbers(part)
-            for side in (left, right)
-            for part in side.walk()
-            if isinstance(part, Indicator)
-        ]
-        ours, theirs = (getattr(side, "factors", (side,))[0] for side in (left, right))
-        inner = scope.context.assume(*ours.conditions) if isinstance(ours, Indicator) else scope.context
+    for scope, left, link, right, ours, theirs in comparison.sides:
+        parts = (part for side in (left, right) for part in side.walk())
+        hints = [scope.in_numbers(part) for part in parts if isinstance(part, Indicator)]
+        inner = scope.context.assume(*ours)
         # Chance alone would seldom land where the claim has no mass and the posterior has.
-        beyond = [inner.assume(b.denied) for b in getattr(theirs, "conditions", ()) if not inner.holds(b)]
+        bounds = (bound for bound in theirs if bound.sign != "=" and not bound.slack.shape)
+        beyond = [inner.assume(bound.denied) for bound in bounds if not inner.holds(bound)]
         within = Sampler(inner, (left, right, *hints), values=scope.values)
         for context in (inner, *beyond, scope.context):
             for points in suspects(scope.within(context), left, link, right, about, hints):

@@ -1,6 +1,6 @@
 """Seeks a way to show that a posterior is proper or a moment finite, or that it is not."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from derive.kernel.existence import (
     times,
 )
 from derive.kernel.field import NIL
+from derive.kernel.slopes import Regression
 from derive.model import Model
 from derive.moves.chain import Section, plainly
 from derive.moves.eliminate import in_order, without
@@ -40,13 +41,31 @@ def _by_elimination(integrand: Integrand) -> Existence:
     return found
 
 
+def _is_whole_posterior(integrand: Integrand) -> bool:
+    given = (event.variable for event in integrand.given or ())
+    return integrand.scope.context.draws.keys() == {*integrand.variables, *given}
+
+
+def _by_slopes(integrand: Integrand) -> Existence:
+    regression = Regression(integrand)
+    if not regression.rows:
+        return NOT_KNOWN
+    from derive.search.slopes import balanced, ridges
+
+    with suppress(Undecided):
+        if slopes := balanced(regression.rows):
+            return regression.falls(slopes)
+    for direction in ridges(regression.rows):
+        with suppress(Undecided):
+            return regression.never_falls(direction)
+    return NOT_KNOWN
+
+
 def _bounds(integrand: Integrand) -> Iterator[Integrand]:
     """With a bound on the likelihood, on each prior, and on both."""
     scope, variables = integrand.scope, integrand.variables
     draws = scope.context.draws
-    given = {event.variable for event in integrand.given or ()}
-    if draws.keys() != {*variables, *given}:
-        return
+    given = [variable for variable in draws if variable not in variables]
     data = [v for v in given if not draws[v].density.free.isdisjoint(variables)]
     trials: list[tuple[list[Sym], Sym | None, bool]] = [(data, None, False)]
     if len(variables) > 1:
@@ -61,21 +80,24 @@ def _bounds(integrand: Integrand) -> Iterator[Integrand]:
 def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Existence:
     """For the integrand times |function|^power."""
 
-    def weighted(kernel: Integrand) -> Existence:
+    def tried(method: Callable[[Integrand], Existence], kernel: Integrand) -> Existence:
         with suppress(Undecided):
-            return _by_elimination(times(kernel, function, power) if power else kernel)
+            return method(times(kernel, function, power) if power else kernel)
         return NOT_KNOWN
 
-    found = weighted(integrand)
-    if found.finite is None and isinstance(function, Add):
-        terms = (term.term if isinstance(term, Neg) else term for term in function.terms)
-        if (
-            whole := of_a_sum(function, power, [settled(integrand, term, power) for term in terms])
-        ).finite is not None:
-            return whole
-    if found.finite is None:
-        return next((bound for bound in map(weighted, _bounds(integrand)) if bound.finite), found)
-    return found
+    def attempts() -> Iterator[Existence]:
+        if isinstance(function, Add):
+            terms = (term.term if isinstance(term, Neg) else term for term in function.terms)
+            yield of_a_sum(function, power, [settled(integrand, term, power) for term in terms])
+        if _is_whole_posterior(integrand):
+            yield from (tried(_by_elimination, bound) for bound in _bounds(integrand))
+            if integrand.scope.values:
+                yield tried(_by_slopes, product_of(integrand.scope, integrand.variables))
+
+    found = tried(_by_elimination, integrand)
+    if found.finite is not None:
+        return found
+    return next((other for other in attempts() if other.finite is not None), found)
 
 
 @dataclass(frozen=True)
@@ -96,6 +118,10 @@ class Account:
     conditions: tuple[Relation, ...]
     removed: tuple[Sym, ...]
     bounded: bool
+
+    @property
+    def ridge(self) -> list[Term]:
+        return list(map(number, self.existence.ridge))
 
     @property
     def failed(self) -> Relation | None:

@@ -68,10 +68,10 @@ def add_function(document: Document, new: Sym, value: Term, values: Values | Non
             )
 
 
-def add_claim(document: Document, claim: Density, values: Values | None) -> None:
-    """A claim is about the law given the unknowns that it mentions or that have a value, and no others."""
+def add_claim(document: Document, claim: Density, values: Values | None, held: Collection[Sym] = ()) -> None:
+    """A claim is about the law given the unknowns that it mentions, that are `held` or that have a value."""
     model, variable = document.model, base_of(claim.at)
-    mentioned = frozenset[Sym]().union(*(argument.free for argument in claim.arguments))
+    mentioned = frozenset(held).union(*(argument.free for argument in claim.arguments))
     given = [
         unknown for unknown in model.unknowns if unknown in mentioned or (values and unknown in values.fixed)
     ]

@@ -66,6 +66,9 @@ class Law:
     seal: InitVar[object] = None
     recorded: bool = field(init=False, default=False)
 
+    def __init_subclass__(cls) -> None:
+        raise TypeError("a subclass of Law could call itself recorded")
+
     def __post_init__(self, seal: object) -> None:
         object.__setattr__(self, "recorded", seal is CATALOGUE and all(part.recorded for part in self.parts))
         if not self.recorded:

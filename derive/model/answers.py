@@ -1,0 +1,123 @@
+"""A posterior as a result spells it, read back as statements of the model language."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from derive.catalogue import FAMILIES
+from derive.errors import InputError
+from derive.model.laws import FORMULAS
+from derive.model.model import Model
+from derive.printing import source
+from derive.syntax import Statement, parse_model, parse_statement
+from derive.terms import Call, Mul, Sym, Term, call, substitute
+
+_SPELLED = re.compile(r"\s*([^~;\n]+?)\s*~\s*(\w+)\(([^;\n]*)\)\s*")
+_KEY = re.compile(r"(?:^|,)\s*([\w'^.]+)\s*=")
+_FAMILY = f"((?:Truncated|Censored)?(?:{'|'.join(FAMILIES)})|Mixture)"
+
+
+class Claimed(NamedTuple):
+    """A statement, and the unknowns on which it is conditional whether it mentions them or not."""
+
+    statement: Statement
+    given: tuple[Sym, ...] = ()
+
+
+def read_claims(model: Model, text: str) -> list[Claimed]:
+    if found := _SPELLED.fullmatch(text):
+        left, family, (unnamed, *pairs) = found[1], found[2], _KEY.split(found[3])
+        arguments = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        if arguments and not unnamed.strip():
+            if family == "kernel":
+                return _own_kernel(model, left, arguments)
+            if all("." in key for key in arguments):
+                return _factors(model, left, family, arguments)
+            if family == "Mixture":
+                return [Claimed(_statement(model, left, family, arguments))]
+    return [Claimed(statement) for statement in parse_model(text)]
+
+
+def _left_side(text: str) -> Term:
+    return parse_statement(f"{text} ~ 0").terms[0]
+
+
+def _unknown(model: Model, text: str) -> Sym:
+    """The one that `sigma^2`, `r[i]` or `r` names."""
+    names = {text.partition("[")[0].strip(), source(_left_side(text)).partition("[")[0]}
+    for unknown in model.unknowns:
+        if names & {unknown.name, model.as_typed(unknown)}:
+            return unknown
+    raise InputError(f"{text} is not an unknown of the model")
+
+
+def _call(family: str, arguments: dict[str, str]) -> str:
+    return f"{family}({', '.join(f'{key}={value}' for key, value in arguments.items())})"
+
+
+def _statement(model: Model, left: str, family: str, arguments: dict[str, str]) -> Statement:
+    """A mixture does not name its parts. Each is of the prior's family if its keywords fit that."""
+    if family != "Mixture":
+        return parse_statement(f"{left} ~ {_call(family, arguments)}")
+    laws = [*model.context.draws[_unknown(model, left)].density.law.parts]
+    others = [record.law(form) for record in FAMILIES.values() for form in record.forms]
+    parts: dict[str, dict[str, str]] = {}
+    for key, value in arguments.items():
+        keyword, _, number = key.rpartition("_")
+        parts.setdefault(number, {})[keyword] = value
+    terms = []
+    for place, own in enumerate(parts.values()):
+        weight = own.pop("weight", None)
+        law = next((law for law in (*laws[place : place + 1], *others) if {*law.keywords} == {*own}), None)
+        if weight is None or law is None:
+            raise InputError("write a mixture as w * Family(...) + (1 - w) * Family(...)")
+        terms.append(f"({weight}) * {_call(law.family, own)}")
+    return parse_statement(f"{left} ~ {' + '.join(terms)}")
+
+
+def _factors(model: Model, left: str, joined: str, arguments: dict[str, str]) -> list[Claimed]:
+    """NormalGamma(mu.mean=…, tau.shape=…): each unknown given those after it."""
+    parts: dict[Sym, dict[str, str]] = {}
+    for key, value in arguments.items():
+        name, _, keyword = key.rpartition(".")
+        parts.setdefault(_unknown(model, name), {})[keyword] = value
+    families, unknowns = re.fullmatch(_FAMILY * len(parts), joined), tuple(parts)
+    if not families or set(_listed(model, left)) != set(unknowns):
+        raise InputError(f"{joined} is not one family for each of {left}")
+    return [
+        Claimed(_statement(model, source(model.entries[unknown]), family, parts[unknown]), unknowns[place:])
+        for place, (unknown, family) in enumerate(zip(unknowns, families.groups(), strict=True), 1)
+    ]
+
+
+def _listed(model: Model, left: str) -> list[Sym]:
+    return [_unknown(model, name) for name in re.split(r",(?![^\[]*\])", left.strip("()"))]
+
+
+def _own_kernel(model: Model, left: str, arguments: dict[str, str]) -> list[Claimed]:
+    """kernel(a=…): the prior's formula with new constants.
+
+    On a product of ranges, the full conditionals of several unknowns determine their joint law.
+    """
+    unknowns, constants = _listed(model, left), {}
+    for name, text in arguments.items():
+        if Sym(name) not in model.names - set(model.context.draws):
+            raise InputError(f"the model has no constant {name}")
+        value = parse_statement(f"value = {text}").terms[1]
+        constants[Sym(name.removesuffix("^2"))] = call("sqrt", value) if name.endswith("^2") else value
+    sides = {unknown: _left_side(source(model.entries[unknown])) for unknown in unknowns}
+    names = frozenset[Sym]().union(*(side.free for side in sides.values()))
+    priors = [s.terms[1] for s in model.statements if s.kind == "draw" and s.terms[0].free & names]
+    if not all(isinstance(prior, Call) and prior.function.lower() in FORMULAS for prior in priors):
+        raise InputError(f"the prior of {left} is not a formula; write kernel(FORMULA, SUPPORT)")
+    priors = [substitute(prior, constants) for prior in priors]
+    formula = Mul(tuple(prior.children[0] for prior in priors))
+    bounds = [bound for prior in priors for bound in prior.children[1:]]
+    if any(len(bound.free & names) != 1 for bound in bounds):
+        raise InputError("the ranges of the unknowns are tied together, so claim the law of each in turn")
+    claims = []
+    for unknown, side in sides.items():
+        right = call("kernel", formula, *(bound for bound in bounds if bound.free & side.free))
+        stated = replace(parse_statement(f"{left} ~ 0"), terms=(side, right), text=f"{left} ~ kernel(...)")
+        claims.append(Claimed(stated, tuple(other for other in unknowns if other is not unknown)))
+    return claims
