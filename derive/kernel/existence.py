@@ -321,7 +321,7 @@ def _is_short_sum(integrand: Integrand, lines: Mapping[Sym, Line], count: Sym, i
 def _is_flat(integrand: Integrand, variable: Sym) -> bool:
     """Whether a vector that ranges freely occurs only as Aθ, and all such A share a null vector."""
     free = not any(variable in condition.free for condition in integrand.conditions)
-    return free and has_null_direction(integrand.scope, integrand.term, variable)
+    return free and has_null_direction(integrand.scope, juxtaposed(integrand.factors), variable)
 
 
 def integrability(integrand: Integrand) -> Existence:

@@ -187,6 +187,8 @@ def _domain(scope: Scope, term: Term) -> Iterator[tuple[Term, int]]:
             yield Add((argument, ONE)), NON_POSITIVE
         case Call("binomial", (whole, part)):
             yield from ((Add((count, ONE)), NON_POSITIVE) for count in (whole, part, minus(whole, part)))
+        case Call("besselk", (_, argument)):
+            yield argument, NON_POSITIVE
         case Call("sqrt", (argument,)):
             yield argument, NEGATIVE
         case Pow(base, power):
