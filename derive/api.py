@@ -1,6 +1,7 @@
 """One function for each command."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from operator import length_hint
 from typing import Any
@@ -97,6 +98,34 @@ def _targets(model: Model, names: list[str]) -> tuple[list[Sym], list[tuple[Sym,
     return list(dict.fromkeys(conditionals)) if len(model.unknowns) > 1 else [], functions
 
 
+def _hidden(
+    model: Model, texts: list[str], targets: list[str], functions: list[tuple[Sym, Term]]
+) -> list[Sym]:
+    """The unknowns to integrate out."""
+    known, hidden = [*model.names, *model.entries], list[Sym]()
+    for name in (part.strip() for text in texts for part in re.split(r",(?![^\[]*\])", text)):
+        if not name:
+            raise InputError("a name to integrate out is empty")
+        symbol, exponent = symbol_for(name, known, model.statements)
+        if symbol not in model.unknowns or exponent != 1:
+            raise InputError(
+                f"{name} is not an unknown, so it cannot be integrated out; "
+                f"the unknowns are {source(*model.unknowns)}"
+            )
+        if any(t.lower() != "all" and symbol_for(t, known, model.statements)[0] is symbol for t in targets):
+            raise InputError(f"the law of {name} is asked for, so it cannot also be integrated out")
+        hidden.append(symbol)
+    if hidden and not targets:
+        raise InputError(f"to integrate out {source(*hidden)}, say whose law is wanted, as in --for NAME")
+    if hidden and functions:
+        raise InputError(
+            f"the posterior of {source(functions[0][0])} has every unknown integrated out already"
+        )
+    if set(hidden) == set(model.unknowns):
+        raise InputError(f"with {source(*model.unknowns)} integrated out, no unknown is left")
+    return list(dict.fromkeys(hidden))
+
+
 def _claim(model: Model, statement: Statement) -> Density:
     if statement.kind != "draw":
         raise statement.error("a claim is a statement such as theta ~ Gamma(a + sum(x[i]), b + n)")
@@ -134,6 +163,7 @@ def posterior(
     predict: Any = None,
     of: str | Sequence[str] | None = None,
     claim: str | Sequence[str] | None = None,
+    integrate_out: str | Sequence[str] | None = None,
 ) -> Proof:
     """Derive and check the posterior, the evidence and the predictive of a model.
 
@@ -141,6 +171,7 @@ def posterior(
     Parquet file or a data frame, with a column for each name. `predict` is a new observation: a value, or a
     mapping that also names its covariates. `of` asks for the full conditional of an unknown, of "all" of
     them, or for the posterior of a name defined from the unknown. `claim` is a posterior to prove or refute.
+    `integrate_out` names unknowns that the conditionals of `of` are to be free of.
     Input that cannot be used raises `InputError`.
     """
     model = read_model(*statements, file=file)
@@ -148,7 +179,10 @@ def posterior(
     claims = [(_claim(model, statement), given) for statement, given in stated]
     claimed = [source(density.at) for density, _ in claims if base_of(density.at) not in model.unknowns]
     conditionals, functions = _targets(model, _several(of) + claimed)
-    others = [unknown for unknown in model.unknowns if len(conditionals) == 1 and unknown not in conditionals]
+    hidden = _hidden(model, _several(integrate_out), _several(of), functions)
+    conditionals = [unknown for unknown in conditionals if unknown not in hidden]
+    single = len(conditionals) == 1
+    others = [unknown for unknown in model.unknowns if single and unknown not in (*conditionals, *hidden)]
     values = dict(values or {})
     if data is None and any(not isinstance(x, str) and length_hint(x) > _LONG for x in values.values()):
         from derive.belief.data import columns_among
@@ -158,19 +192,21 @@ def posterior(
     check_ranges(model.context, numbers)
     if request.draws and conditionals:
         raise InputError("a full conditional has no predictive; ask for one or the other")
-    document = lecture(model, Wishes(request.draws, request.changing, conditionals, functions, numbers))
+    document = lecture(
+        model, Wishes(request.draws, request.changing, conditionals, functions, numbers, hidden)
+    )
     agreed = checked_totals(document)
     if data is not None:
         from derive.belief.data import Table
 
         numbers = Table(model, values, data).values(document, others)
         check_ranges(model.context, numbers)
-    absent = missing(document, numbers, bool(others))
+    absent = missing(document, numbers, single)
     if absent and request.draws:
         raise InputError(f"a prediction in numbers needs a value for {source(*absent)}")
     example = None
     if not (absent or model.abstract or (len(conditionals) > 1 and document.proper_prior)):
-        example = worked_example(document, numbers, request, functions, bool(others))
+        example = worked_example(document, numbers, request, functions, single)
     for density, given in claims:
         add_claim(document, density, numbers if numbers.fixed else None, given)
     wanted = absent if numbers.known else ()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Remarks on a result, whose absence needs no word.
 _COMMENTARY = ("gain", "shrinkage", "sample-mean")
+_LONGEST_WRITTEN = 1500
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,12 @@ class Distribution:
 
 
 def written_out(context: Context, density: Density) -> Distribution:
-    values = (tidy(context.unsealed().unfold(argument)) for argument in density.arguments)
-    return Distribution(density.law.family, dict(zip(density.law.keywords, values, strict=True)))
+    """A parameter that is too long in the model's own symbols keeps the names of the page."""
+    bare, values = context.unsealed(), {}
+    for keyword, argument in zip(density.law.keywords, density.arguments, strict=True):
+        value = bare.unfold(argument)
+        values[keyword] = tidy(value) if value.nodes <= _LONGEST_WRITTEN else argument
+    return Distribution(density.law.family, values)
 
 
 def _joint(parts: Mapping[str, Distribution]) -> Distribution:
@@ -165,6 +170,8 @@ class Proof(Derived):
         answered = self.verdict != "undecided" or (
             len(conditionals) > 1 and all(conditionals.values()) and self.document.only_conditionals
         )
+        # With unknowns integrated out, the kernel that is left is the answer.
+        answered |= bool(self.document.hidden and conditionals)
         if self.verdict == "improper":
             return self.claim != "undecided"
         worked = self._example is None or self._example.complete or len(conditionals) > 1
@@ -208,6 +215,20 @@ class Proof(Derived):
         return {
             variable.name: _distribution(update.factors[0] if update else None) for variable, update in found
         }
+
+    @property
+    def definitions(self) -> dict[str, Term]:
+        """The names that the parameters of a law were too long to do without, in the order of the page."""
+        document = self.document
+        knowns = [*document.marginals.values(), *(prediction.known for prediction in document.predictions)]
+        laws = (*self.posteriors.values(), *map(_distribution, knowns))
+        needed = {s for law in laws if law for value in law.parameters.values() for s in value.free}
+        named = {name: x for known in knowns if known for name, x in known.context.definitions.items()}
+        named = dict(document.context.definitions) | named
+        for name in reversed(named):
+            if name in needed:
+                needed |= named[name].free
+        return {name.name: value for name, value in named.items() if name in needed}
 
     @property
     def predictive(self) -> Distribution | None:
@@ -297,6 +318,7 @@ class Proof(Derived):
                 if judged.counterexample
             ],
             "update": {name: source(value) for name, value in own.items()},
+            "definitions": {name: source(value) for name, value in self.definitions.items()},
             "marginals": len(self.marginals) > 1
             and {name: described(d) for name, d in self.marginals.items()},
             "conditionals": {name: described(found) for name, found in self.conditionals.items()},

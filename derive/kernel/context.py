@@ -120,10 +120,13 @@ class Context:
 
     def require_visible(self, variables: Iterable[Sym], term: Term) -> None:
         """No sealed symbol of the term may hide one of the variables."""
-        for symbol in term.free & self.opaque:
-            if not self.definitions[symbol].free.isdisjoint(variables):
+        reached = set(waiting := list(term.free & self.opaque))
+        for symbol in waiting:
+            inner = self.definitions[symbol].free
+            if not inner.isdisjoint(variables):
                 raise Undecided(f"the definition of {symbol.name} hides a variable")
-            self.require_visible(variables, self.definitions[symbol])
+            waiting += (inner & self.opaque) - reached
+            reached |= inner
 
     @property
     def symbols(self) -> frozenset[Sym]:

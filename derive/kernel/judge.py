@@ -49,6 +49,7 @@ def establish(
     `laws` are densities that may be taken to integrate to one.
     """
     left, right = context.unfold(left), context.unfold(right)
+    laws = [context.unfold(law) for law in laws]
     for side in (left, right):
         context.require_visible(about, side)
     for index in context.sizes:
@@ -57,7 +58,7 @@ def establish(
             one = {index: unused(index.name, left.free | right.free)}
             context = context.assume(*(substitute(fact, one) for fact in context.facts))
             left, right = substitute(left, one), substitute(right, one)
-    laws = [context.unfold(law) for law in laws]
+            laws = [substitute(law, one) for law in laws]
     try:
         if not _termwise(context, left, link, right, about, laws):
             _establish(context, left, link, right, about, laws, frozenset())

@@ -26,6 +26,7 @@ from derive.terms import (
     range_of,
     repeated,
     substitute,
+    symbols,
 )
 
 
@@ -113,6 +114,20 @@ def _model(context: Context, term: Term) -> Term | None:
     return juxtaposed(factors)
 
 
+def own_density(context: Context, variable: Sym) -> Prob:
+    """p(v | the parents of v)."""
+    used = (symbol for argument in context.draws[variable].density.arguments for symbol in symbols(argument))
+    return Prob(events([variable]), events(other for other in dict.fromkeys(used) if other in context.draws))
+
+
+def _chain_rule(context: Context, term: Term) -> Term | None:
+    """p(a, b | c) = p(a | its parents) p(b | its parents)."""
+    if not isinstance(term, Prob) or not _is_modelled(context, term) or not _is_local(context, term):
+        return None
+    values = {event.variable: event.value for event in (*term.of, *term.given)}
+    return juxtaposed(substitute(own_density(context, event.variable), values) for event in term.of)
+
+
 def bayes(*data: Sym) -> Rule:
     """p(θ | x, c) = p(x | θ, c) p(θ | c) / p(x | c), where x is the data."""
 
@@ -147,19 +162,29 @@ def full_conditional(unknown: Sym) -> Rule:
     return Rule(SEAL, "bayes", apply)
 
 
-def marginal(*variables: Sym) -> Rule:
-    """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ. The first variable is integrated first."""
+def _whole(context: Context, term: Prob) -> Prob:
+    """p(x | c) for p(x[i] | c)."""
+    if len(term.of) == 1 and (draw := context.draws.get(term.of[0].variable)):
+        return Prob(events([draw.variable]), term.given) if term.of[0].value is draw.density.at else term
+    return term
+
+
+def marginal(*variables: Sym, reduced: bool = True) -> Rule:
+    """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ. The first variable is integrated first.
+
+    If `reduced`, conditions that the model makes irrelevant are left out.
+    """
 
     def apply(context: Context, term: Term) -> Term | None:
-        if not isinstance(term, Prob) or not _is_modelled(context, term):
+        if not isinstance(term, Prob) or not _is_modelled(context, _whole(context, term)):
             return None
         if not term.free.isdisjoint(variables) or _variables((*term.of, *term.given)) & set(variables):
             return None
         if any(context.draws[variable].plates for variable in variables):
             return None
         hidden = events(variables)
-        likelihood = conditional(context, term.of, hidden + term.given)
-        result: Term = Mul((likelihood, conditional(context, hidden, term.given)))
+        both = Prob(term.of, hidden + term.given), Prob(hidden, term.given)
+        result: Term = Mul(tuple(conditional(context, p.of, p.given) if reduced else p for p in both))
         for variable in variables:
             result = integral_over(context, variable, result)
         return result
@@ -193,5 +218,6 @@ def _variance(_: Context, term: Term) -> Term | None:
 
 
 MODEL = Rule(SEAL, "model", _model)
+CHAIN_RULE = Rule(SEAL, "model", _chain_rule)
 EXPECTATION = Rule(SEAL, "expectation", _expectation)
 VARIANCE = Rule(SEAL, "variance", _variance)

@@ -1,6 +1,6 @@
 """Conclusions that need more than one comparison: a distribution, its mode, the law of a sample mean."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import Literal
 
@@ -32,6 +32,7 @@ from derive.terms import (
     events,
     minus,
     range_of,
+    repeated,
     rewrite,
     substitute,
     under,
@@ -106,12 +107,16 @@ def distribution(chain: Derivation, reason: Reason) -> Derivation:
     Several variables take a product of densities, each of which may depend on those after it.
     """
     context, first = chain.context, chain.subject
-    densities = densities_of(context, chain.last)
+    last, entry = chain.last, None
+    if isinstance(last, Density) and isinstance(last.at, Indexed) and last.at.base in context.draws:
+        # The law of one entry is compared entry by entry.
+        entry, last = Event(last.at.base, last.at), repeated(last, context.draws[last.at.base])
+    densities = densities_of(context, last)
     variables = [base_of(density.at) for density in densities]
     if (
         not isinstance(first, Prob)
         or len(first.of) != len(variables)
-        or set(first.of) != set(events(variables))
+        or set(first.of) != set([entry] if entry else events(variables))
     ):
         raise Undecided("the chain does not start from the density of these variables")
     modelled = context.draws.keys() >= set(variables)
@@ -123,20 +128,27 @@ def distribution(chain: Derivation, reason: Reason) -> Derivation:
     return conclusion(context, first, chain.last, reason, ["normalised"], densities[0])
 
 
-def factors(known: Derivation, reason: Reason) -> list[Derivation]:
-    """Each density of a product as the law of its variable, or of one entry, given those that it involves."""
+def factor(known: Derivation, variable: Sym, given: Collection[Sym], reason: Reason) -> Derivation:
+    """One density of a product as the law of its variable, or of one entry.
+
+    It is conditional on the later variables that it involves, and on those of them that are `given`.
+    """
     first, _ = require_known(known.context, known)
     densities = densities_of(known.context, known.last)
     if densities == [known.last]:
-        return [known]
-    found = []
-    for position, density in enumerate(densities):
-        involved = known.context.unsealed().unfold(density).free
-        later = (base_of(other.at) for other in densities[position + 1 :])
-        given = events(variable for variable in later if variable in involved) + first.given
-        own = Prob((Event(base_of(density.at), density.at),), given)
-        found.append(conclusion(known.context, own, density, reason, ["normalised"], density))
-    return found
+        return known
+    variables = [base_of(density.at) for density in densities]
+    position = variables.index(variable)
+    density, later = densities[position], variables[position + 1 :]
+    known.context.require_visible(later, density)
+    involved = known.context.unfold(density).free
+    conditions = events(other for other in later if other in involved or other in given) + first.given
+    own = Prob((Event(variable, density.at),), conditions)
+    return conclusion(known.context, own, density, reason, ["normalised"], density)
+
+
+def factors(known: Derivation, reason: Reason) -> list[Derivation]:
+    return [factor(known, base_of(d.at), (), reason) for d in densities_of(known.context, known.last)]
 
 
 def require_known(context: Context, known: Derivation) -> tuple[Prob, Density]:

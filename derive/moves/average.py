@@ -1,14 +1,17 @@
 """The law of one variable once another is integrated out, found up to a constant and then named."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from derive.algebra import dot, factored, inverse, multiply, scale_of, split, tidy
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, rules, start, theorems
-from derive.moves.chain import NoClosedForm, because, gather_if_matrix, written
+from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, named_density, written
+from derive.moves.eliminate import sealed
 from derive.moves.integrate import integrate
-from derive.moves.match import matches
+from derive.moves.match import matches, moved_matches, narrowed
 from derive.moves.names import Names
+from derive.moves.posterior import Update
+from derive.moves.residue import common_factor, has_closed_square
 from derive.moves.square import has_square
 from derive.terms import (
     ONE,
@@ -16,17 +19,21 @@ from derive.terms import (
     Call,
     Density,
     Dot,
+    Event,
     Joint,
     Mul,
+    Prob,
     Sym,
     Term,
     base_of,
     call,
+    events,
     joined,
     juxtaposed,
-    prob,
     rewrite,
 )
+
+_LONGEST_HANDED_ON = 12
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Averaged:
     chain: Derivation
     known: Derivation
     density: Density
+    parameters: Sequence[Derivation] = ()
 
 
 def _determinant_lemma(term: Term) -> Term | None:
@@ -48,9 +56,19 @@ def _determinant_lemma(term: Term) -> Term | None:
     return None
 
 
-def _factored_unless_longer(term: Term) -> Term:
-    """σ² + σ² q as σ² (1 + q), in which the next integral finds its variable."""
+def _in_factors(term: Term) -> Term:
+    """σ² + σ² q as σ² (1 + q), in which the next integral finds its variable. Squares stay closed."""
+    if has_closed_square(term):
+        return common_factor(term)
     return min(factored(term), term, key=lambda candidate: candidate.nodes)
+
+
+def _exposed(context: Context, density: Density, variables: Collection[Sym]) -> Density:
+    """Without the names that hide one of the variables."""
+    names = density.free & context.definitions.keys()
+    if all(context.unfold(name).free.isdisjoint(variables) for name in names):
+        return density
+    return tidy(context.unfold(density))
 
 
 def average(
@@ -58,28 +76,35 @@ def average(
 ) -> Averaged:
     """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ, where `grounds` show that those are `inner` and `over`."""
     subject, variable = base_of(inner.at), base_of(over.at)
-    chain, rule = start(context, prob([subject], given), [subject]), rules.marginal(variable)
+    inner, over = (_exposed(context, density, [variable]) for density in (inner, over))
+    first = Prob((Event(subject, inner.at),), events(given))
+    chain, rule = start(context, first, [subject]), rules.marginal(variable, reduced=rules.MODEL in grounds)
     line = rule.apply(context, chain.first)
     if line is None:
         raise NoClosedForm("the variable cannot be integrated out")
     chain = chain.then("eq", line, because("integrate-out", unknown=variable), rule)
-    both = [split(written(density, variable), Joint((subject, variable))).kernel for density in (inner, over)]
+    both = [
+        split(written(density, subject, variable), Joint((subject, variable))).kernel
+        for density in (inner, over)
+    ]
     line = rules.integral_over(context, variable, juxtaposed(both))
     chain = chain.then("propto", line, because("kernels-only"), *grounds)
     # A square keeps the new variable first; elsewhere the old parameter comes before what is added to it.
     ordered = both if has_square(split(both[1], variable)) else both[::-1]
-    done = integrate(chain, multiply(*ordered, sink="none"), over, names)
+    done = integrate(
+        chain, multiply(*ordered, sink="none"), over, names if inner.at is subject else None, merging=True
+    )
     chain = done.chain
     kernel = split(tidy(rewrite(chain.last, _determinant_lemma)), subject)
     if rewrite(chain.last, _determinant_lemma) is not chain.last:
         chain = chain.then("propto", kernel.smooth, because("determinant-lemma"))
-    support = rules.integral_over(context, subject, ONE)
-    for match in matches(
-        kernel.as_exponentials(), (support.lower, support.upper), inner.law.discrete, inner.law
-    ):
-        density = match.density(
-            lambda term: gather_if_matrix(term) if term.shape else _factored_unless_longer(term)
-        )
+    kernel = replace(kernel, plates=context.draws[subject].plates)
+    support, law = rules.integral_over(context, subject, ONE), inner.law
+    kernel = kernel.as_exponentials()
+    limits = narrowed(context, (support.lower, support.upper), kernel)
+    searches = (matches, moved_matches) if limits else ()
+    for match in (m for search in searches if limits for m in search(kernel, limits, law.discrete, law)):
+        density = match.density(lambda term: gather_if_matrix(term) if term.shape else _in_factors(term))
         try:
             end = chain.then("propto", density, because("kernel-of", family=density.law.family))
             return Averaged(
@@ -94,3 +119,75 @@ def average(
         except Undecided:
             continue
     raise NoClosedForm("the result is the kernel of no known family")
+
+
+class Marginals:
+    """Averages a law over the unknowns that it involves, in the order in which they were eliminated."""
+
+    def __init__(self, joint: Update, context: Context) -> None:
+        self._joint, self.context = joint, context
+        densities = {base_of(density.at): density for density in joint.densities}
+        self.order, self._densities = list(densities), densities
+        self.involved = {variable: self._among(context, law) for variable, law in densities.items()}
+        # The law of an unknown given the data and some later unknowns.
+        self._laws: dict[tuple[Sym, tuple[Sym, ...]], Derivation] = {}
+
+    def _among(self, context: Context, density: Density) -> list[Sym]:
+        free = context.unfold(density).free - {base_of(density.at)}
+        return [variable for variable in self.order if variable in free]
+
+    def closure(self, variables: Collection[Sym]) -> list[Sym]:
+        """With all that their laws involve, unless an earlier average has removed that."""
+        found = [variable for variable in self.order if variable in variables]
+        if found and (found[0], tuple(found[1:])) in self._laws:
+            return found
+        for variable in self.order:
+            if variable in found:
+                found += self.involved[variable]
+        return [variable for variable in self.order if variable in found]
+
+    def law(self, variable: Sym, given: Sequence[Sym]) -> Derivation:
+        if (variable, tuple(given)) in self._laws:
+            return self._laws[variable, tuple(given)]
+        return theorems.factor(self._joint.known, variable, given, because("read-off"))
+
+    def stages(
+        self, context: Context, inner: Density, ground: Ground, waiting: Sequence[Sym] | None = None
+    ) -> list[Averaged]:
+        """`ground` shows that `inner` is its variable's law given the data and the unknowns in waiting."""
+        waiting = self.closure(self._among(context, inner)) if waiting is None else waiting
+        stages = []
+        for position, variable in enumerate(waiting):
+            later = waiting[position + 1 :]
+            over = self.law(variable, later)
+            assert over.density
+            given = [*later, *self._joint.data]
+            stages.append(average(context, inner, over.density, given, self._joint.names, ground, over))
+            ground, inner = stages[-1].known, stages[-1].density
+            context = ground.context
+        return stages
+
+    def _named(self, stage: Averaged, like: Density) -> Averaged:
+        """With sealed names for its parameters, lest they swell from one marginal to the next."""
+        context, definitions, known = named_density(stage.known, self._joint.names, like)
+        context = sealed(context, [base_of(name) for name in defined(definitions)])
+        assert known.density
+        return replace(stage, known=known.within(context), density=known.density, parameters=definitions)
+
+    def of(self, variable: Sym) -> tuple[Derivation, list[Averaged]]:
+        """An unknown's law given the data alone, and the stages that lead to it."""
+        own = self.law(variable, self.closure(self.involved[variable]))
+        with self._joint.names.trying():
+            stages = self.stages(self.context, self._densities[variable], own)
+        if not stages:
+            return own, []
+        last = stages[-1]
+        used = any(variable in others for others in self.involved.values())
+        if used and max(argument.nodes for argument in last.density.arguments) > _LONGEST_HANDED_ON:
+            stages[-1] = self._named(last, self._densities[variable])
+        self.context = stages[-1].known.context
+        for stage in stages:
+            assert isinstance(stage.known.first, Prob)
+            given = (event.variable for event in stage.known.first.given)
+            self._laws[variable, tuple(other for other in given if other in self.order)] = stage.known
+        return stages[-1].known, stages

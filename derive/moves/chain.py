@@ -10,6 +10,7 @@ from derive.algebra import (
     beside,
     gather_matrices,
     key,
+    scale_of,
     shortest,
     solved,
     split,
@@ -127,8 +128,9 @@ def provided(context: Context, facts: Iterable[Relation]) -> tuple[Context, tupl
 def _simplest(context: Context, fact: Relation) -> list[Relation]:
     """Conditions that together say no more than the fact: a > 0 for 1/a > 0, but c ≠ 0 for 1/c² > 0."""
     value = tidy(context.unfold(fact.slack))
-    if isinstance(value, Inverse):
-        return [Relation(value.term, ">", ZERO)]
+    scale, matrix = scale_of(value)
+    if isinstance(matrix, Inverse) and context.holds(Relation(scale, ">", ZERO)):
+        return [Relation(matrix.term, ">", ZERO)]
     found = []
     for base, exponent in as_product(value).factors:
         if fact.strict and exponent is not ONE and base is not E:

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from derive.kernel import Context, Undecided
+from derive.kernel import Context, Undecided, rules
+from derive.kernel.elimination import Factorised, law_of
 from derive.kernel.existence import kernel_of
 from derive.model import Model
 from derive.moves.binary import is_binary, weighed
-from derive.moves.chain import Section
+from derive.moves.chain import NoClosedForm, Section, advance, because
 from derive.moves.document import Document
+from derive.moves.eliminate import law_given
 from derive.moves.joint import contribution, given_the_rest
 from derive.moves.names import Names
+from derive.moves.planner import by_statements, eliminate
 from derive.moves.posterior import Collected, Update, collect, recognise
 from derive.moves.propriety import settled
-from derive.terms import Sym
+from derive.terms import Sym, juxtaposed, repeated
 
 
 def conditional(
@@ -34,21 +37,60 @@ def conditional(
     return section, collected, update
 
 
-def add_conditionals(document: Document, variables: Sequence[Sym], names: Names) -> None:
-    model = document.model
-    for variable in variables:
-        with document.attempting("posterior"):
-            section, collected, update = conditional(model, variable, names)
-            document.sections.append(section)
-            document.conditionals[variable] = update
-            names = update.names if update else names
-            if len(variables) == 1:
-                document.collected, document.update = collected, update
-                if not (update or document.proper_prior):
-                    document.existence = settled(kernel_of(collected.chain))
+def _record(document: Document, collected: Collected, update: Update | None, alone: bool) -> None:
+    document.conditionals[collected.variables[0]] = update
+    if alone:
+        document.collected, document.update = collected, update
+        if not (update or document.proper_prior):
+            document.existence = settled(kernel_of(collected.chain))
+
+
+def _add_sampler(document: Document, variables: Sequence[Sym]) -> None:
     if len(variables) > 1:
         laws = [update.factors[0] for update in document.conditionals.values() if update]
         unnamed = [variable for variable in variables if not document.conditionals.get(variable)]
         document.sections.append(
             Section("gibbs", {"laws": laws, "unnamed": unnamed, "proper": document.proper_prior})
         )
+
+
+def add_conditionals(document: Document, variables: Sequence[Sym], names: Names) -> None:
+    for variable in variables:
+        with document.attempting("posterior"):
+            section, collected, update = conditional(document.model, variable, names)
+            document.sections.append(section)
+            _record(document, collected, update, len(variables) == 1)
+    _add_sampler(document, variables)
+
+
+def add_collapsed(document: Document, variables: Sequence[Sym], hidden: Sequence[Sym], names: Names) -> None:
+    """The law of each variable given the data and the other unknowns, the hidden ones aside."""
+    model, document.hidden = document.model, tuple(hidden)
+    with document.attempting("posterior"):
+        done = eliminate(by_statements(model.context, model.unknowns, model.data), hidden, names)
+        fields = {"chain": done.opening, "unknown": model.unknowns, "hidden": hidden}
+        document.elimination = done
+        document.sections += [Section("joint", fields), *done.sections]
+        if done.stops:
+            document.sections.append(Section("stopped", {"stops": done.stops, "removed": ()}))
+            raise NoClosedForm("an unknown cannot be integrated out")
+        for variable in variables:
+            found = law_given(done.state, variable, done.state.variables, names)
+            section = found.section or _unnamed(done.state, variable, found.collected)
+            document.sections.append(section)
+            _record(document, found.collected, found.update, len(variables) == 1)
+        _add_sampler(document, variables)
+    document.unanswered += [variable for variable in variables if variable not in document.conditionals]
+
+
+def _unnamed(state: Factorised, variable: Sym, collected: Collected) -> Section:
+    """Names that hide the variable say more than the formulas that they stand for."""
+    chain, own = collected.chain, state.context.draws[variable]
+    first = law_of(state, [variable], state.variables, chain.steps[0].reason)
+    if state.context.unfold(first.last) is not first.last:
+        prior = rules.own_density(state.context, variable)
+        kernel = repeated(collected.priors[0].each.kernel, own)
+        line = juxtaposed(kernel if factor is prior else factor for factor in state.touching([variable]))
+        chain = advance(first, "propto", line, because("prior-kernel"), rules.MODEL)
+    given = [other for other in state.variables if other is not variable]
+    return Section("step", {"chain": chain, "unknown": variable, "known": None, "given": given})

@@ -4,19 +4,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from derive.kernel.scope import Values
-from derive.moves.average import average
+from derive.moves.average import Marginals
 from derive.moves.chain import Section
-from derive.moves.conditional import conditional
 from derive.moves.document import Document
-from derive.moves.evidence import evidence
-from derive.moves.gain import gain_form, linear_in_the_other
+from derive.moves.evidence import evidence, of_elimination
+from derive.moves.gain import gain_form
 from derive.moves.posterior import Update
 from derive.moves.predictive import predictive
 from derive.moves.requests import add_function
 from derive.moves.sample_mean import sample_mean
 from derive.moves.shrinkage import shrinkage
 from derive.moves.summaries import summarise
-from derive.terms import Draw, Sym, Term, base_of
+from derive.terms import Draw, Sym, Term
 
 # Of a long list of statements, the first few show how a prediction goes; `predict` asks for any other.
 _MOST_PREDICTED = 4
@@ -33,56 +32,40 @@ class Wishes:
     functions: Sequence[tuple[Sym, Term]] = ()
     # What was set. It chooses among the cases of a derivation, each of which holds for all values.
     values: Values | None = None
+    # The unknowns that the conditionals have integrated out.
+    hidden: Sequence[Sym] = ()
+
+
+def _add_marginals(document: Document, joint: Update) -> None:
+    """Last eliminated first, since the others' marginals pass through theirs."""
+    laws, sections = Marginals(joint, joint.sealed), []
+    document.averages = laws if document.update is joint else None
+    for variable in reversed(laws.order):
+        with document.attempting("marginal"):
+            document.marginals[variable], stages = laws.of(variable)
+            if stages:
+                sections.append(Section("marginal", {"stages": stages, "unknown": variable}))
+    document.sections += sections
+    order = [v for v in laws.order if v in document.marginals]
+    if document.update is not joint:
+        order.reverse()
+    document.marginals = {variable: document.marginals[variable] for variable in order}
 
 
 def add_summaries(document: Document, update: Update) -> None:
-    for factor, density in zip(update.factors, update.densities, strict=True):
-        if factor.first.free - {base_of(density.at)} <= {*update.data, *update.context.sizes}:
-            document.marginals[base_of(density.at)] = factor
-    if update.variable not in document.marginals:
-        with document.attempting("marginal"):
-            inner, outer = update.densities
-            stage = average(update.sealed, inner, outer, update.data, update.names, *update.factors)
-            document.marginals = {update.variable: stage.known, **document.marginals}
-            document.sections.append(Section("marginal", {"stage": stage, "unknown": update.variable}))
     with document.attempting("gain"):
         if section := gain_form(update):
             document.sections.append(section)
-    for variable in document.model.unknowns if update.grounds else ():
-        with document.attempting("marginal"):
-            if variable not in document.marginals:
-                _smoothing(document, update, variable)
+    if document.joint:
+        _add_marginals(document, document.joint)
+    else:
+        document.marginals[update.variable] = update.factors[0]
     for variable, known in document.marginals.items():
         with document.attempting("summaries"):
-            sealed = update.sealed if known in update.factors else known.context
-            document.summaries[variable] = summarise(
-                known,
-                sealed,
-                brief=len(update.densities) > 1 or variable is not update.variable,
-            )
+            sealed = known.context if document.joint else update.sealed
+            document.summaries[variable] = summarise(known, sealed, brief=document.joint is not None)
     if any(document.summaries.values()):
         document.sections.append(Section("summaries", {"summaries": document.summaries}))
-
-
-def _smoothing(document: Document, update: Update, variable: Sym) -> None:
-    """The posterior of an unknown that was integrated out, from its law given the other."""
-    section, _, given = conditional(document.model, variable, update.names, update.context)
-    if given:
-        gain, linear = linear_in_the_other(given)
-        assert linear.density
-        context = linear.context.sealing([base_of(gain.first)], ())
-        stage = average(
-            context, linear.density, update.density, update.data, given.names, linear, update.known
-        )
-        document.marginals[variable] = stage.known
-        fields = {
-            "stage": stage,
-            "unknown": variable,
-            "other": update.variable,
-            "gain": gain,
-            "linear": linear,
-        }
-        document.sections += [section, Section("smoothing", fields)]
 
 
 def add_consequences(document: Document, update: Update, wishes: Wishes) -> None:
@@ -96,15 +79,21 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         add_function(document, new, value, wishes.values)
     if all(draw.density.law.exact for draw in model.priors):
         with document.attempting("evidence"):
-            document.evidence = document.evidence or evidence(update)
-            sections.append(Section("evidence", {"chain": document.evidence}))
+            if document.evidence:
+                found = Section("evidence", {"chain": document.evidence, "integrals": []})
+            else:
+                found = of_elimination(document.elimination) if document.elimination else evidence(update)
+            document.evidence = found.fields["chain"]
+            sections.append(found)
     if any(prior.draw.plates for prior in update.collected.priors):
         return
     for draws in (
         [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]
     ):
         with document.attempting("predictive"):
-            document.predictions.append(predictive(update, draws, update.names, mean, wishes.changing))
+            document.predictions.append(
+                predictive(update, draws, update.names, mean, wishes.changing, document.averages)
+            )
             sections.append(document.predictions[-1].section)
     names = update.names
     for sample in update.samples if len(update.densities) == 1 and update.collected.limits else ():

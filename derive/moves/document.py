@@ -14,10 +14,12 @@ from derive.kernel.existence import Existence
 from derive.kernel.obstacles import Outgrown, Outside
 from derive.model import Model
 from derive.model.laws import JEFFREYS
+from derive.moves.average import Marginals
 from derive.moves.chain import NoClosedForm, Section
 from derive.moves.claim import Judged
 from derive.moves.fisher import jeffreys
 from derive.moves.formula import OwnUpdate, normalisation
+from derive.moves.planner import Elimination
 from derive.moves.posterior import Collected, Update
 from derive.moves.predictive import Prediction
 from derive.moves.renew import observed
@@ -34,6 +36,12 @@ class Document:
     sections: list[Section] = field(default_factory=list)
     collected: Collected | None = None
     update: Update | None = None
+    # The steps that several unknowns took, and the law of them all if none was left.
+    elimination: Elimination | None = None
+    joint: Update | None = None
+    averages: Marginals | None = None
+    # The unknowns that the user asked to have integrated out.
+    hidden: tuple[Sym, ...] = ()
     own: OwnUpdate | None = None
     # That the posterior leaves the prior's family.
     outside: Outside | Outgrown | None = None
@@ -111,6 +119,7 @@ def ranges(context: Context) -> tuple[Relation, ...]:
     """Every range that the lines were proved under, with a random variable on the left of its bound."""
     found = []
     for fact in context.facts:
+        fact = context.unsealed().unfold(fact) if fact in context.provisos else fact
         if not isinstance(fact.right, Prob) and context.opaque.isdisjoint(fact.free):
             fact = tidy(fact)
             turned = (

@@ -1,43 +1,327 @@
-"""Integrates one unknown out of a kernel, where its part of the kernel is a family's."""
+"""One step of variable elimination: an unknown's law given the others, and the factor that it leaves.
 
-from collections.abc import Collection, Iterator
+`law_given` and `integrate_out` are its two halves. `without` takes it with no working, where only the result
+is wanted.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from derive.algebra import (
-    Split,
-    divide,
+    as_product,
+    beside,
     exponential,
     factored,
+    from_product,
     multiply,
-    over_sample,
+    power,
     product_over,
+    shortest,
     split,
+    summands,
     tidy,
+    with_indicator,
 )
-from derive.kernel import Derivation, Scope, TooLarge, Undecided
-from derive.kernel.existence import Integrand, integrated, marginal, product_of
-from derive.moves.chain import NoClosedForm, because, gather_if_matrix, own_split, written
-from derive.moves.integrate import left_over, rescaling
-from derive.moves.joint import combined
+from derive.kernel import Context, Derivation, Scope, TooLarge, Undecided, define, elimination
+from derive.kernel.elimination import Factorised, Integrated
+from derive.kernel.existence import Integrand, integrated, marginal
+from derive.kernel.existence import product_of as model_product
+from derive.moves.binary import is_binary, weighed
+from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
+from derive.moves.completing import Completed, complete
+from derive.moves.integrate import compact
+from derive.moves.joint import Contribution, combined, contribution
 from derive.moves.match import matches, narrowed
-from derive.moves.square import exponent_of, has_square
+from derive.moves.names import Names
+from derive.moves.posterior import Collected, Update, collect, recognise
+from derive.moves.residue import normaliser, residue
 from derive.terms import (
     ONE,
+    ZERO,
+    Add,
     Big,
     Density,
+    Draw,
+    E,
+    Entrywise,
+    Indexed,
     Indicator,
-    Mass,
+    Joint,
     Mul,
+    Prob,
+    Range,
+    Relation,
     Sym,
     Term,
     base_of,
+    call,
     juxtaposed,
+    range_of,
     repeated,
-    rewrite,
     substitute,
     together,
+    under,
 )
+
+# With more unknowns than this, the constant that a step leaves has a name.
+_MOST_WRITTEN_OUT = 4
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """An unknown's kernel given the others that are left, and its law if that has a name."""
+
+    collected: Collected
+    section: Section | None = None
+    update: Update | None = None
+    completed: Completed | None = None
+    # Bounds that move with the other unknowns alone, and so were taken as facts.
+    settled: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class Eliminated:
+    variable: Sym
+    neighbours: list[Sym]
+    section: Section
+    update: Update
+    # The names that only the integral needs, and the integral.
+    definitions: list[Derivation]
+    integral: Derivation
+    state: Factorised
+
+
+def _draw_of(context: Context, factor: Term) -> Draw | None:
+    """The statement that a factor is the density of. A step may have given it a new law."""
+    if isinstance(factor, Prob):
+        return context.draws[factor.of[0].variable]
+    density, plates = under("prod", factor)
+    return Draw(base_of(density.at), density, plates) if isinstance(density, Density) else None
+
+
+def _by_entry(factor: Term) -> Iterator[tuple[Term, tuple[Range, ...]]]:
+    """A product as factors that each stand under products: exp(c Σ f) as Π exp(c f)."""
+    whole = as_product(factor)
+    yield from_product(whole._replace(factors=())), ()
+    for base, exponent in whole.factors:
+        if base is not E:
+            body, plates = under("prod", base)
+            yield power(body, exponent), plates
+            continue
+        for part in summands(exponent):
+            sums = [b for b, e in part.factors if isinstance(b, Big) and b.operator == "sum" and e is ONE]
+            body, plates = under("sum", sums[0]) if len(sums) == 1 else (ONE, ())
+            others = tuple(f for f in part.factors if not (plates and f[0] is sums[0]))
+            yield call("exp", multiply(from_product(part._replace(factors=others)), body)), plates
+
+
+def parts_of(
+    context: Context, factors: Sequence[Term], *variables: Sym
+) -> tuple[list[Contribution], list[Contribution]]:
+    """The factors split in the variables: all but their priors, and their priors, which may be gone."""
+    subject, parts, priors = together(variables), [], dict[Sym, Contribution]()
+    own = context.draws[variables[0]]
+    formulas: dict[tuple[Range, ...], list[Term]] = {}
+    for factor in factors:
+        if (draw := _draw_of(context, factor)) is None:
+            unfolded = context.unfold(factor)
+            term = factor if unfolded is factor else tidy(unfolded)
+            whole = under("prod", term)
+            for body, plates in _by_entry(term) if own.plates and not whole[1] else [whole]:
+                formulas.setdefault(plates, []).append(body)
+        elif draw.variable in variables and draw.variable not in priors:
+            priors[draw.variable] = contribution(draw, *variables)
+        else:
+            parts.append(contribution(draw, *variables))
+    for plates, bodies in formulas.items():
+        if (formula := beside(*bodies)) is not ONE:
+            parts.append(Contribution(replace(own, plates=plates), formula, split(formula, subject)))
+    gone = {v: Contribution(context.draws[v], ONE, split(ONE, subject)) for v in variables}
+    return parts, list((gone | priors).values())
+
+
+def _settled(state: Factorised, variable: Sym) -> list[tuple[Relation, Draw]]:
+    draws = filter(None, (_draw_of(state.context, factor) for factor in state.touching([variable])))
+    bounds = ((bound, draw) for draw in draws for bound in draw.density.support if variable not in bound.free)
+    return [(bound, draw) for bound, draw in bounds if not state.context.holds(bound)]
+
+
+def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: Names) -> Conditional:
+    """`given` holds at least the variable's neighbours."""
+    chain = elimination.law_of(state, [variable], given, because("own-factors", unknown=variable))
+    settled, neighbours = _settled(state, variable), state.neighbours([variable])
+    chain = chain.within(chain.context.assume(*(bound for bound, _ in settled)))
+    samples, (prior,) = parts_of(chain.context, state.touching([variable]), variable)
+    collected = collect(chain, samples, prior)
+    found = Conditional(
+        collected, settled=tuple(repeated(Indicator((bound,)), draw) for bound, draw in settled)
+    )
+    others = [other for other in state.variables if other in given and other is not variable]
+    if is_binary(state.context.draws[variable]):
+        with suppress(Undecided), names.trying():
+            section, update = weighed(collected, names)
+            return replace(found, section=section, update=update)
+    if neighbours:
+        with suppress(Undecided), names.trying():
+            done = complete(collected, neighbours, names)
+            return replace(
+                found, section=done.section.having(given=others), update=done.update, completed=done
+            )
+    if named := recognise(collected, names, "step"):
+        return replace(found, section=named[0].having(given=others), update=named[1])
+    return found
+
+
+def sealed(context: Context, names: Collection[Sym]) -> Context:
+    """With the signs of the names, and nothing else known of them."""
+    facts = []
+    for name in names:
+        value = context.definitions[name]
+        entry = Indexed(name, value.range.index) if isinstance(value, Entrywise) else name
+        if not range_of(name) and (len(name.shape) < 2 or name.shape[0] is name.shape[1]):
+            signs = (Relation(entry, ">", ZERO), Relation(entry, ">=", ZERO))
+            facts.append(next((fact for fact in signs if context.holds(fact)), None))
+    return context.sealing(names, filter(None, facts))
+
+
+def _constants(context: Context, term: Term, unknowns: Collection[Sym]) -> list[Sym]:
+    """The open names in a term, and in the names that move, that involve no unknown."""
+    names = (name for name in context.definitions if name in term.free and name not in context.opaque)
+    return [name for name in names if context.unfold(name).free.isdisjoint(unknowns)]
+
+
+def _spelled_out(context: Context, density: Density, unknowns: Collection[Sym]) -> Density:
+    """Without the names that hide an unknown."""
+    kept = _constants(context, density, unknowns)
+    unfolded = context.sealing(kept, ()).unfold(density)
+    return density if unfolded is density else tidy(unfolded)
+
+
+def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context, list[Derivation], Term]:
+    """The integral of one entry's kernel, with the names that it needs."""
+    update, joint = found.update, found.collected.joint
+    assert update
+    context, definitions, variable = update.context, list[Derivation](), update.variable
+    draw = context.draws[variable]
+    if is_binary(draw):
+        return context, [], Add(tuple(tidy(substitute(joint.kernel, {variable: x})) for x in (ZERO, ONE)))
+    if found.completed:
+        return (
+            context,
+            [],
+            multiply(normaliser(update.density), exponential(found.completed.exponent), sink="all"),
+        )
+
+    def naming(centre: Term) -> Term:
+        nonlocal context
+        data = [
+            part.base for part in centre.walk() if isinstance(part, Indexed) and part.base in context.draws
+        ]
+        if len(draw.plates) != 1 or not data or not centre.free.isdisjoint(state.variables):
+            return centre
+        name = names.accented(data[0], "bar")
+        definitions.append(define(context, name, Entrywise(centre, draw.plates[0]), because("group-centre")))
+        context = definitions[-1].context
+        return definitions[-1].first
+
+    value = residue(context, joint, _spelled_out(context, update.density, state.variables), naming)
+    return context, definitions, value
+
+
+def _simplified(
+    chain: Derivation, constant: Term, value: Term, draw: Draw, others: Sequence[Sym]
+) -> Derivation:
+    """As a constant times one factor for each base, so that a later step takes only what it needs."""
+    product = compact(multiply(constant, product_over(value, draw.plates), sink="all"))
+    hiding = [name for name in product.free if not chain.context.unfold(name).free.isdisjoint(others)]
+    parts = split(product, Joint(tuple(dict.fromkeys((*others, *hiding)))))
+    bounds = [part for part in constant.walk() if isinstance(under("prod", part)[0], Indicator)]
+    line = beside(compact(parts.constant), parts.kernel)
+    if not others or len(bounds) == len(parts.bounds):
+        with suppress(Undecided):
+            return advance(chain, "eq", line, because("simplify"))
+    return chain
+
+
+def _with_named_constant(
+    chain: Derivation, others: Sequence[Sym], names: Names, position: int
+) -> tuple[Derivation, list[Derivation]]:
+    """Among many unknowns, the evidence is then a product of names."""
+    context, factors = chain.context, list(_flattened(chain.last))
+    fixed = [factor for factor in factors if context.unfold(factor).free.isdisjoint(others)]
+    if not fixed:
+        return chain, []
+    name = names.fresh(f"Z_{position}", f"C_{position}")
+    definition = define(context, name, juxtaposed(fixed), because("step-constant"))
+    line = juxtaposed([name, *(factor for factor in factors if factor not in fixed)])
+    return chain.within(definition.context).then("eq", line, because("by-definition-of", name=name)), [
+        definition
+    ]
+
+
+def _induced(done: Integrated, chain: Derivation) -> Derivation:
+    """Where a prior has one child, the integral is the child's new law, which may have a name."""
+    variable, context = base_of(done.law.at), chain.context
+    draws = [_draw_of(context, factor) for factor in done.state.touching([variable])]
+    children = [draw for draw in draws if draw and draw.variable is not variable]
+    if len(draws) != 2 or None in draws or len(children) != 1 or chain.relation != "eq":
+        return chain
+    child, own = children[0], context.draws[variable]
+    if child.plates != own.plates or chain.last.free.isdisjoint(done.state.variables):
+        return chain
+    bodies = [body for body, plates in _by_entry(chain.last) if plates == child.plates]
+    kernel = replace(split(beside(*bodies), child.variable).as_exponentials(), plates=child.plates)
+    law = child.density.law
+    for match in matches(kernel, child.density.limits, law.discrete, law):
+        density = match.density(lambda term: gather_if_matrix(term) if term.shape else shortest(term))
+        with suppress(Undecided):
+            return elimination.as_density(
+                done, chain, density, because("density-in", family=density.law.family, unknown=child.variable)
+            )
+    return chain
+
+
+def integrate_out(state: Factorised, found: Conditional, names: Names) -> Eliminated:
+    """The second half of a step, once the unknown's law is known."""
+    update, joint = found.update, found.collected.joint
+    if update is None or found.section is None:
+        raise NoClosedForm("the unknown's part of the kernel is no family's")
+    variable = update.variable
+    context, definitions, value = _value(state, found, names)
+    granted = {under("prod", bound)[0].children[0].ascending for bound in found.settled}  # type: ignore[attr-defined]
+    if granted:
+        context = replace(context, facts=tuple(fact for fact in context.facts if fact not in granted))
+    state, draw = elimination.within(state, context), context.draws[variable]
+    parts = (*found.collected.samples, *found.collected.priors)
+    constant = beside(combined([part.whole for part in parts]).constant, *found.settled)
+    kernel = with_indicator(replace(joint, plates=joint.plates[len(draw.plates) :]).smooth, joint.bounds)
+    last = (
+        because("two-terms")
+        if is_binary(draw)
+        else because("known-integral", family=update.density.law.family)
+    )
+    kernel, lemmas = (found.completed.kernel, [found.completed.lemma]) if found.completed else (kernel, [])
+    reasons = because("keep-constants"), last
+    done = elimination.integral(state, update.density, (constant, kernel, value), reasons, *lemmas)
+    others = [other for other in state.variables if other is not variable]
+    chain = _induced(done, _simplified(done.chain, constant, value, draw, others))
+    if len(state.variables) + len(state.laws) > _MOST_WRITTEN_OUT and chain.relation == "eq":
+        chain, named = _with_named_constant(chain, others, names, len(state.laws) + 1)
+        definitions += named
+    state = elimination.after(done, chain)
+    context = state.context
+    if moving := state.touching(others):
+        # From here on, the names in what is handed on are just numbers of a known sign.
+        unknowns, handed = (*state.variables, *state.removed), Mul(tuple(moving))
+        inner = [d.last for d in update.definitions if base_of(d.first) in handed.free]
+        hidden = [term for term in inner if not context.unfold(term).free.isdisjoint(unknowns)]
+        state = elimination.within(
+            state, sealed(context, _constants(context, Mul((handed, *hidden)), unknowns))
+        )
+    return Eliminated(
+        variable, done.state.neighbours([variable]), found.section, update, definitions, chain, state
+    )
 
 
 def _flattened(term: Term) -> Iterator[Term]:
@@ -48,39 +332,16 @@ def _flattened(term: Term) -> Iterator[Term]:
         yield term
 
 
-def _split(factor: Term, variable: Sym) -> Split:
-    def formula(part: Term) -> Term | None:
-        return (
-            written(part, variable) if isinstance(part, Density) else part if isinstance(part, Mass) else None
-        )
-
-    factor = rewrite(factor, formula)
-    if isinstance(factor, Big) and factor.operator == "prod":
-        return over_sample(split(tidy(factor.body), variable), factor.index, factor.size)
-    return split(tidy(factor), variable).as_exponentials()
-
-
-def _residue(joint: Split, density: Density) -> Term:
-    """The kernel over the density. A completed square leaves its value at the centre: a sum of squares."""
-    family = own_split(density)
-    exponent = left_over(joint, density)
-    if has_square(family) and density.at in exponent_of(family).walk() and not joint.plates:
-        centre = density.summary("mean")
-        if centre and centre.formula in density.arguments:
-            exponent = substitute(exponent_of(joint), {base_of(density.at): centre.formula})
-    own = multiply(
-        exponential(exponent), rescaling(joint, density), divide(ONE, family.constant), sink="none"
-    )
-    own = product_over(own, joint.plates)
-    return tidy(multiply(joint.constant, own, sink="none"))
-
-
 def without(integrand: Integrand, variable: Sym) -> Integrand:
     context = integrand.scope.context
     draw, factors = context.draws[variable], list(_flattened(integrand.term))
-    parts = [_split(factor, variable) for factor in factors if variable in factor.free]
-    if not parts:
+    own = [
+        factor if _draw_of(context, factor) else tidy(factor) for factor in factors if variable in factor.free
+    ]
+    if not own:
         raise NoClosedForm("the kernel does not involve the unknown")
+    samples, (prior,) = parts_of(context, own, variable)
+    parts = [part.whole for part in (*samples, prior)]
     others = [other for other in integrand.variables if other is not variable]
     bounds = (c for c in integrand.conditions if c not in integrand.ranges and not c.free.isdisjoint(others))
     moving = tuple(c for c in bounds if c.free.isdisjoint((variable, *context.sizes)))
@@ -93,12 +354,13 @@ def without(integrand: Integrand, variable: Sym) -> Integrand:
         unweighted = tuple(factor for factor in whole.factors if factor[0] is not variable)
         trials.append((replace(whole, factors=unweighted), integrand.power))
     limits = narrowed(context, draw.density.limits, whole)
-    for joint, power in trials:
+    for joint, degree in trials:
         for match in matches(joint, limits, law.discrete, law) if limits else ():
             density = match.density(lambda value: gather_if_matrix(value) if value.shape else factored(value))
             try:
-                rest = juxtaposed((*fixed, _residue(joint, density)))
-                return integrated(integrand, repeated(density, draw), rest, power)
+                value = product_over(residue(context, joint, density), draw.plates)
+                rest = juxtaposed((*fixed, tidy(multiply(joint.constant, value, sink="none"))))
+                return integrated(integrand, repeated(density, draw), rest, degree)
             except TooLarge:
                 raise
             except Undecided:
@@ -114,7 +376,7 @@ def in_order(integrand: Integrand, variables: Collection[Sym]) -> list[Sym]:
 
 def marginalised(scope: Scope, unknowns: Collection[Sym], kept: Collection[Sym]) -> Derivation:
     """The posterior of the unknowns in `kept`, up to a constant."""
-    integrand = product_of(scope, list(unknowns))
+    integrand = model_product(scope, list(unknowns))
     while hidden := [variable for variable in integrand.variables if variable not in kept]:
         for variable in in_order(integrand, hidden):
             with suppress(NoClosedForm):

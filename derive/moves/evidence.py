@@ -1,20 +1,42 @@
 """The marginal likelihood: the posterior's algebra again, this time keeping every constant."""
 
-from derive.algebra import beside, divide, exponential, multiply, split, subtract, tidy, total_over
-from derive.kernel import Derivation, rules, start
-from derive.moves.chain import advance, because, own_split, written
-from derive.moves.integrate import by_kernel, compact, left_over, rescaling
+from contextlib import suppress
+
+from derive.algebra import exponential, multiply
+from derive.kernel import Derivation, Undecided, elimination, rules, start
+from derive.moves.chain import Section, advance, because
+from derive.moves.eliminate import Conditional, integrate_out
+from derive.moves.integrate import by_kernel, compact
 from derive.moves.joint import side_by_side
+from derive.moves.planner import Elimination, by_statements
 from derive.moves.posterior import Update
-from derive.moves.square import exponent_of, has_square
-from derive.terms import ONE, ZERO, Div, Mul, Term, prob, repeated, substitute
+from derive.moves.residue import left_over, rescaling
+from derive.terms import Mul, prob
 
 
-def evidence(update: Update) -> Derivation:
-    simple = len(update.densities) == 1 and not update.prior.draw.plates and not update.grounds
-    chain = _as_integral(update) if simple else _as_ratio(update)
+def _simplified(chain: Derivation) -> Derivation:
     result = compact(chain.last)
-    return advance(chain, "eq", result, because("simplify")) if result.nodes < chain.last.nodes - 2 else chain
+    with suppress(Undecided):
+        if result.nodes < chain.last.nodes - 2:
+            return advance(chain, "eq", result, because("simplify"))
+    return chain
+
+
+def of_elimination(done: Elimination) -> Section:
+    """What the last integral of each connected set of unknowns leaves."""
+    chain = elimination.density_of_the_rest(done.state, because("all-integrated"))
+    integrals = [step for step in done.steps if not step.neighbours]
+    return Section("evidence", {"chain": _simplified(chain), "integrals": integrals})
+
+
+def evidence(update: Update) -> Section:
+    """For one unknown, whose law is known."""
+    if not update.prior.draw.plates:
+        return Section("evidence", {"chain": _simplified(_as_integral(update)), "integrals": []})
+    opening = by_statements(update.context, [update.variable], update.data)
+    found = Conditional(update.collected, Section("posterior", {}), update)
+    step = integrate_out(elimination.factorised(opening), found, update.names)
+    return of_elimination(Elimination(opening, [step], step.state, []))
 
 
 def _as_integral(update: Update) -> Derivation:
@@ -31,30 +53,3 @@ def _as_integral(update: Update) -> Derivation:
     return by_kernel(
         chain, multiply(update.joint.constant, *extra, sink="all"), update.density, "keep-constants"
     )
-
-
-def _as_ratio(update: Update) -> Derivation:
-    """Bayes' theorem, solved for its denominator."""
-    variables, context, data = update.collected.variables, update.context, update.data
-    likelihood = rules.conditional(context, prob(data).of, prob(variables).of)
-    chain = start(context, prob(data))
-    line: Term = Div(Mul((likelihood, prob(variables))), update.known.first)
-    chain = chain.then(
-        "eq", line, because("bayes-rearranged"), rules.bayes(*data), rules.MODEL, *update.grounds
-    )
-    pairs = zip(update.densities, update.collected.priors, strict=True)
-    posterior = split(
-        beside(*(repeated(written(density), prior.draw) for density, prior in pairs)), update.joint.variable
-    )
-    constant = update.joint.constant
-    if len(variables) == 1 and has_square(update.joint):
-        exponent = left_over(update.joint, update.density)
-        constant = multiply(constant, exponential(total_over(exponent, update.joint.plates)), sink="all")
-    elif all(has_square(own_split(density)) for density in update.densities):
-        # Both exponents are quadratic in every unknown, so they differ by what they are at zero.
-        gap = subtract(exponent_of(update.joint), exponent_of(posterior))
-        constant = multiply(
-            constant, exponential(tidy(substitute(gap, dict.fromkeys(variables, ZERO)))), sink="all"
-        )
-    line = Mul((constant, divide(ONE, posterior.constant, sink="all")))
-    return chain.then("eq", line, because("kernels-cancel"), rules.MODEL, update.known, *update.grounds)

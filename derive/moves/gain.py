@@ -1,13 +1,12 @@
 """A Normal update by one linear measurement, rewritten from precisions to a gain."""
 
-from derive.algebra import add, dot, from_product, scaled, subtract, summands, tidy, transpose
-from derive.kernel import Derivation, define, start
-from derive.kernel.theorems import distribution
-from derive.moves.chain import NoClosedForm, Section, advance, because
+from derive.algebra import add, dot, scaled, subtract, tidy, transpose
+from derive.kernel import define, start
+from derive.moves.chain import Section, advance, because
 from derive.moves.forms import Square, gap, squares_of
 from derive.moves.posterior import Update
 from derive.moves.square import exponent_of
-from derive.terms import ONE, TWO, Density, Inverse, Neg
+from derive.terms import ONE, TWO, Inverse, Neg
 
 
 def _measured_once(update: Update) -> tuple[Square, Square] | None:
@@ -16,23 +15,6 @@ def _measured_once(update: Update) -> tuple[Square, Square] | None:
     if found is None or len(found[0]) != 2 or found[0][0].plate:
         return None
     return (found[0][0], found[0][1]) if update.density.law is update.prior.draw.density.law else None
-
-
-def linear_in_the_other(update: Update) -> tuple[Derivation, Derivation]:
-    """The gain G, and the same law with its mean as the prior's plus G times each term of the innovation."""
-    variable, density, squares = update.variable, update.density, _measured_once(update)
-    spread = density.summary("variance")
-    if squares is None or spread is None:
-        raise NoClosedForm("the mean is not linear in what was measured")
-    measurement, belief = squares
-    weight = dot(tidy(spread.formula), transpose(measurement.design(variable)[0]), measurement.precision)
-    gain = define(update.context, update.names.fresh("G", "J", shape=weight.shape), weight, because("gain"))
-    steps = (dot(gain.first, from_product(part)) for part in summands(gap(measurement, belief, variable)[0]))
-    moved = Density(
-        density.law, density.at, (add(belief.design(variable)[1], *steps), *density.arguments[1:])
-    )
-    reason = because("about-prior-mean")
-    return gain, distribution(update.known.within(gain.context).then("eq", moved, reason), reason)
 
 
 def gain_form(update: Update) -> Section | None:

@@ -4,17 +4,13 @@ from dataclasses import dataclass
 
 from derive.algebra import (
     MINUS_ONE,
-    Split,
     add,
     as_product,
     beside,
-    by_gamma,
     cancel_gammas,
-    coefficient_of,
     divide,
     dot,
     exponential,
-    factored,
     from_product,
     inverse,
     is_negative,
@@ -29,12 +25,14 @@ from derive.algebra import (
     subtract,
     tidy,
     transpose,
+    with_indicator,
 )
 from derive.kernel import Context, Derivation, Ground, Link, define, start
 from derive.moves.chain import NoClosedForm, advance, because, gather_if_matrix, named, own_split
 from derive.moves.forms import Square, gap, squares_of
 from derive.moves.match import Limits, cut_matches, matches, moved_matches, narrowed
 from derive.moves.names import Names
+from derive.moves.residue import least, left_over, rescaling
 from derive.moves.square import exponent_of, has_square, in_exponent
 from derive.terms import (
     HALF,
@@ -42,7 +40,6 @@ from derive.terms import (
     TWO,
     Add,
     Density,
-    E,
     Integral,
     Inverse,
     Neg,
@@ -50,7 +47,6 @@ from derive.terms import (
     Term,
     base_of,
     juxtaposed,
-    number,
     range_of,
     together,
 )
@@ -81,14 +77,9 @@ def compact(term: Term) -> Term:
     return multiply(power(from_product(radicand), HALF), rest, sink="all")
 
 
-def left_over(integrand: Split, density: Density) -> Term:
-    """The constant that completing the square leaves in the exponent."""
-    return subtract(*(coefficient_of(part.statistics, ONE) for part in (integrand, own_split(density))))
-
-
 def _outside(chain: Derivation, constant: Term) -> tuple[Link, Term]:
     """A chain that is about some variable keeps only the factors that involve it."""
-    return ("propto", split(constant, together(chain.about)).smooth) if chain.about else ("eq", constant)
+    return ("propto", split(constant, together(chain.about)).kernel) if chain.about else ("eq", constant)
 
 
 def by_kernel(
@@ -144,10 +135,12 @@ def integrate(
     names: Names | None,
     *grounds: Ground,
     limits: Limits | None = None,
+    merging: bool = False,
 ) -> Integrated:
     """Continue a chain whose last line is ∫ body over the support of `like`, a density within it.
 
-    Long parameters are given names, if there are `names` to take them from.
+    Long parameters are given names, if there are `names` to take them from. With `merging`,
+    two squares in a number leave one square, which is not multiplied out.
     """
     variable, law = base_of(like.at), like.law
     integrand = split(body, variable).as_exponentials().gathered()
@@ -174,23 +167,20 @@ def integrate(
             exponent, spreads, lemmas = _woodbury(chain.context, squares[0], density, names)
             definitions += spreads
             chain = chain.within(lemmas[-1].context) if lemmas else chain
+        elif (
+            merging
+            and squared
+            and not variable.shape
+            and (merged := least(chain.context, integrand, variable))
+        ):
+            exponent = merged
         else:
             exponent = shortest(left_over(integrand, explicit))
         constant = multiply(integrand.constant, exponential(exponent), rescaling(integrand, explicit))
+        if chain.about:
+            bounds = split(body, together(chain.about)).bounds
+            constant = with_indicator(constant, tuple(b for b in bounds if variable not in b.free))
         reason = "complete-square-under-integral" if squared else "collect-under-integral"
         chain = by_kernel(chain, compact(constant), density, reason, *grounds, *lemmas)
         return Integrated(chain, explicit, definitions, lemmas)
     raise NoClosedForm("the integrand is not the kernel of a known family")
-
-
-def rescaling(integrand: Split, density: Density) -> Term:
-    """The constant by which the integrand differs from the family's kernel outside the exponential."""
-    if integrand.plates or integrand.variable.shape:
-        return ONE
-    ours, theirs = ([f for f in part.factors if f[0] is not E] for part in (integrand, own_split(density)))
-    quotient = as_product(by_gamma(divide(product_of(ours), product_of(theirs))))
-    # Bases such as 1 + x/s and s + x are one base, once each is divided by its slope.
-    monic = [
-        (factored(base) if isinstance(base, Add) else base, exponent) for base, exponent in quotient.factors
-    ]
-    return split(multiply(number(quotient.coefficient), product_of(monic)), integrand.variable).constant

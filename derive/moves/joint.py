@@ -97,7 +97,9 @@ def multiplied(chain: Derivation, parts: Sequence[Contribution], *grounds: Groun
     several = len(parts) > len(unknowns) + 1 or any(part.draw.plates for part in parts)
     line = side_by_side(parts, lambda part: part.repeated(part.formula))
     link: Link = "eq" if all(part.draw.density.law.exact for part in parts) else "propto"
-    chain = chain.then(link, line, because("independence" if several else "densities"), rules.MODEL, *grounds)
+    chain = advance(
+        chain, link, line, because("independence" if several else "densities"), rules.MODEL, *grounds
+    )
     line = side_by_side(parts, lambda part: part.repeated(part.each.kernel))
     if any(part.each.constant is not ONE for part in parts):
         chain = advance(chain, "propto", line, because("drop-factors", unknown=unknowns))

@@ -4,15 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from derive.catalogue.composite import is_formula
-from derive.kernel import Context, Ground, Scope, TooLarge, Undecided, rules
+from derive.kernel import Context, Scope, TooLarge, Undecided
+from derive.kernel.elimination import law_of
 from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
 from derive.kernel.scope import Values
 from derive.model import Model
-from derive.moves.apart import update_apart
-from derive.moves.average import average
 from derive.moves.binary import is_binary, update_binary
-from derive.moves.chain import NoClosedForm, Section, defined, named_density
-from derive.moves.conditional import add_conditionals
+from derive.moves.chain import NoClosedForm, Section, because
+from derive.moves.conditional import add_collapsed, add_conditionals
 from derive.moves.consequences import Wishes, add_consequences, add_summaries
 from derive.moves.construct import Constructed, construct
 from derive.moves.document import Document, opening
@@ -21,16 +20,19 @@ from derive.moves.joint import by_bayes, contribution
 from derive.moves.mixture import update_mixture
 from derive.moves.names import Names
 from derive.moves.outside import by_its_tail, not_conjugate
-from derive.moves.pair import collect_all, in_order, update_pair
+from derive.moves.planner import Elimination, by_statements, collect_all, eliminate, joint_update, remainder
 from derive.moves.posterior import Collected, collect, recognise
 from derive.moves.propriety import propriety_section, settled
 from derive.moves.requests import add_function
-from derive.terms import Draw, base_of
+from derive.terms import ONE, Draw
 
 
 def lecture(model: Model, wishes: Wishes) -> Document:
     document, names = opening(model), Names(model.names)
-    if wishes.conditionals:
+    if wishes.hidden:
+        document.only_conditionals = True
+        add_collapsed(document, wishes.conditionals, wishes.hidden, names)
+    elif wishes.conditionals:
         document.only_conditionals = True
         add_conditionals(document, wishes.conditionals, names)
     elif len(model.priors) == 1:
@@ -81,11 +83,11 @@ def existence_at(document: Document, values: Values) -> tuple[Existence, Existen
     return (own if collected else whole), whole
 
 
-def _one_unknown(document: Document, context: Context, prior: Draw, names: Names, *grounds: Ground) -> None:
+def _one_unknown(document: Document, context: Context, prior: Draw, names: Names) -> None:
     model, variable = document.model, prior.variable
     samples, own = [contribution(draw, variable) for draw in model.samples], contribution(prior, variable)
     binary = is_binary(prior)
-    if (binary or len(prior.density.law.parts) > 1) and not grounds:
+    if binary or len(prior.density.law.parts) > 1:
         with document.attempting("posterior"):
             move = update_binary if binary else update_mixture
             section, document.update, document.evidence = move(context, samples, own, names)
@@ -93,10 +95,10 @@ def _one_unknown(document: Document, context: Context, prior: Draw, names: Names
             document.collected = document.update.collected
             return
     with document.attempting("posterior"):
-        document.collected = collect(by_bayes(context, [variable], model.data), samples, own, *grounds)
+        document.collected = collect(by_bayes(context, [variable], model.data), samples, own)
         if found := recognise(document.collected, names):
             document.sections.append(found[0])
-            document.update = replace(found[1], grounds=grounds)
+            document.update = found[1]
         _beyond_families(document, document.collected, names)
 
 
@@ -138,54 +140,71 @@ def _suggestion(model: Model) -> Constructed | None:
 
 
 def _several_unknowns(document: Document, names: Names) -> None:
-    model, unknowns = document.model, set(document.model.unknowns)
+    model, done = document.model, None
+    numbers = not any(draw.plates for draw in model.priors)
+    with document.attempting("posterior"), names.trying():
+        done = eliminate(by_statements(model.context, model.unknowns, model.data), model.unknowns, names)
+        if not done.stops:
+            _add_joint(document, done, names)
+            return
+        if numbers and len(model.unknowns) == 2:
+            raise NoClosedForm("quadrature takes two unknowns as they are")
     in_data = [draw for draw in model.priors if any(draw.variable in x.parents for x in model.samples)]
-    independent = all(draw.parents.isdisjoint(unknowns) for draw in model.priors)
-    if independent and all(len(sample.parents & unknowns) == 1 for sample in model.samples):
+    if numbers and len(model.unknowns) in (2, len(in_data)):
         with document.attempting("posterior"):
-            sections, document.update = update_apart(model, names)
-            document.sections += sections
-            document.collected = document.update.collected
-            return
-    if not any(draw.plates for draw in model.priors):
-        if len(unknowns) == 2 and len(in_data) == 1 and _predict_then_update(document, in_data[0], names):
-            return
-        if len(unknowns) in (2, len(in_data)):
-            _jointly(document, names, pair=len(in_data) == 2)
-    if not (document.update or document.own or document.verdict == "improper"):
-        add_conditionals(document, model.unknowns, names)
+            document.collected = _collected_jointly(model)
+            _beyond_families(document, document.collected, names)
+    if document.own or document.verdict == "improper":
+        return
+    if done and done.steps and not (numbers and len(model.unknowns) == 2):
+        _add_partial(document, done)
+    elif done:
+        document.sections.append(Section("stopped", {"stops": done.stops, "removed": done.state.removed}))
+    add_conditionals(document, model.unknowns, names)
 
 
-def _jointly(document: Document, names: Names, pair: bool) -> None:
+def _collected_jointly(model: Model) -> Collected:
+    """An unknown whose prior involves another goes first, and so does a location."""
+    priors = sorted(
+        model.priors, key=lambda d: (d.parents.isdisjoint(model.unknowns), bool(d.density.support))
+    )
+    variables = [draw.variable for draw in priors]
+    samples, own = ([contribution(draw, *variables) for draw in draws] for draws in (model.samples, priors))
+    return collect_all(by_bayes(model.context, variables, model.data), samples, own)
+
+
+def _add_joint(document: Document, done: Elimination, names: Names) -> None:
     model = document.model
-    priors = in_order(model.priors)
-    with document.attempting("posterior"):
-        chain = by_bayes(model.context, [draw.variable for draw in priors], model.data)
-        document.collected = collect_all(chain, model.samples, priors)
-        with suppress(NoClosedForm), names.trying():
-            if pair:
-                section, document.update = update_pair(document.collected, names)
-                document.sections.append(section)
-        _beyond_families(document, document.collected, names)
+    document.elimination = done
+    document.joint = document.update = joint = joint_update(done, model.samples, model.priors, names)
+    first, last = done.steps[0], done.steps[-1]
+    if len(done.steps) == 2 and not any(first.variable in draw.parents for draw in model.samples):
+        # Of a state and the one before it, what the data update is the later one's predicted law.
+        if last.update.prior.formula is not ONE and not last.update.prior.draw.plates:
+            document.update = replace(last.update, grounds=(first.integral,))
+    document.collected = document.update.collected
+    fields = {"chain": done.opening, "unknown": done.state.removed, "update": joint, "hidden": ()}
+    fields |= {
+        "proper_prior": document.proper_prior,
+        "apart": not any(step.neighbours for step in done.steps),
+    }
+    document.sections += [Section("joint", fields), *done.sections, Section("factorised", fields)]
+    formulas = all(is_formula(draw.density.law) and not draw.plates for draw in model.priors)
+    if formulas and len(done.steps) == 2 and first.neighbours and document.update is joint:
+        _beyond_families(document, _collected_jointly(model), names)
 
 
-def _predict_then_update(document: Document, state: Draw, names: Names) -> bool:
-    """Where one unknown only feeds the other's prior, integrate it out and update the other."""
-    model = document.model
-    earlier = next(draw for draw in model.priors if draw is not state)
-    try:
-        predicted = average(model.context, state.density, earlier.density, (), names, rules.MODEL)
-        context, definitions, known = named_density(predicted.known, names, earlier.density)
-    except NoClosedForm:
-        return False
-    assert known.density
-    trial = Document(model)
-    # The update holds whatever the predicted parameters are.
-    context = context.sealing(map(base_of, defined(definitions)), known.density.conditions)
-    _one_unknown(trial, context, replace(state, density=known.density), names, known)
-    if trial.update is None:
-        return False
-    fields = {"stage": predicted, "definitions": definitions, "known": known, "unknown": earlier.variable}
-    document.sections += [Section("predict-step", fields), *trial.sections]
-    document.collected, document.update = trial.collected, trial.update
-    return True
+def _add_partial(document: Document, done: Elimination) -> None:
+    """The steps that could be taken, and the kernel of the unknowns that they leave."""
+    state, document.elimination = done.state, done
+    document.sections += [
+        Section("joint", {"chain": done.opening, "unknown": document.model.unknowns, "hidden": ()}),
+        *done.sections,
+    ]
+    chain = law_of(state, state.variables, (), because("factors-left"))
+    document.sections.append(Section("stopped", {"stops": done.stops, "removed": (), "chain": chain}))
+    if len(state.variables) <= 2 and not any(
+        state.context.draws[v].plates or v.shape for v in state.variables
+    ):
+        with suppress(Undecided):
+            document.collected = remainder(done)

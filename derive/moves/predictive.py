@@ -7,7 +7,7 @@ from derive.algebra import factored, multiply, shortest, split, tidy
 from derive.catalogue import BINARY, FAMILIES
 from derive.catalogue.composite import components
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, rules, start, theorems
-from derive.moves.average import Averaged, average
+from derive.moves.average import Averaged, Marginals
 from derive.moves.chain import NoClosedForm, Section, advance, because, written
 from derive.moves.integrate import Integrated, compact, integrate
 from derive.moves.match import matches
@@ -26,7 +26,6 @@ from derive.terms import (
     Integral,
     Moment,
     Mul,
-    Prob,
     Sym,
     Term,
     base_of,
@@ -164,15 +163,19 @@ def predictive(
     names: Names,
     mean: Derivation | None,
     changing: Collection[Sym] = (),
+    laws: Marginals | None = None,
 ) -> Prediction:
-    """For one new observation of each of `draws`. The constants in `changing` take new values too."""
-    variable = update.variable
-    renewal = renew(update.sealed, draws, update.collected.variables, names, changing)
+    """For one new observation of each of `draws`. The constants in `changing` take new values too.
+
+    `laws` may hold marginals that shorten the way.
+    """
+    variable, laws = update.variable, laws or Marginals(update, update.sealed)
+    renewal = renew(laws.context, draws, update.collected.variables, names, changing)
     context, fresh, new = renewal.context, renewal.draws, renewal.variables
     fields: dict[str, object] = {"draws": fresh, "new": new, "covariates": renewal.covariates}
     fields["unknown"] = update.collected.variables
     if len(update.densities) > 1 or len(variable.shape) == 2:
-        stages = _in_stages(update, renewal, names)
+        stages = _in_stages(laws, renewal)
         section = Section("predictive-in-stages", fields | {"stages": stages})
         return Prediction(section, stages[-1].known, stages[-1].known, renewal.names)
     chain = _averaged(context, new, variable, update.data)
@@ -220,19 +223,8 @@ def _by_components(
     return integrals, chain.within(context).then("eq", total, because("components-above"), *grounds)
 
 
-def _in_stages(update: Update, renewal: Renewal, names: Names) -> list[Averaged]:
+def _in_stages(laws: Marginals, renewal: Renewal) -> list[Averaged]:
     """Integrate the unknowns out one by one, naming the law each time."""
     if len(renewal.draws) > 1:
         raise NoClosedForm("several new observations share the unknowns")
-    context, inner = renewal.context, renewal.draws[0].density
-    ground: Ground = rules.MODEL
-    stages = []
-    for factor, over in zip(update.factors, update.densities, strict=True):
-        if base_of(over.at) not in context.unfold(inner).free:
-            continue
-        assert isinstance(factor.first, Prob)
-        given = [event.variable for event in factor.first.given]
-        stages.append(average(context, inner, over, given, names, ground, factor))
-        ground = stages[-1].known
-        context, inner = ground.context, stages[-1].density
-    return stages
+    return laws.stages(renewal.context, renewal.draws[0].density, rules.MODEL)

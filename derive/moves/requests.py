@@ -9,6 +9,7 @@ from derive.kernel.scope import Values
 from derive.moves.chain import NoClosedForm
 from derive.moves.claim import judge_claim
 from derive.moves.conditional import conditional
+from derive.moves.contrast import contrast
 from derive.moves.document import Document
 from derive.moves.eliminate import marginalised
 from derive.moves.names import Names
@@ -46,8 +47,13 @@ def _laws(
 
 def _transforms(document: Document, new: Sym, value: Term, values: Values | None) -> list[Transformed]:
     inner = [unknown for unknown in document.model.unknowns if unknown in value.free]
-    if len(inner) != 1:
-        raise NoClosedForm("a change of variable is for one unknown")
+    if len(inner) > 1 or inner[0].shape or document.model.context.draws[inner[0]].plates:
+        joint = document.joint or document.update
+        if joint is None or document.only_conditionals:
+            raise NoClosedForm("the joint posterior has no name")
+        with joint.names.trying():
+            section, known = contrast(joint, new, value, values)
+        return [Transformed(section, known, known)]
     (source, *_), shown = _laws(document, inner[0], (), values)
     if document.update and source in document.update.factors:
         source = source.within(document.update.sealed)

@@ -15,7 +15,7 @@ from derive.moves.document import Document, opening
 from derive.moves.joint import by_bayes, contribution, multiplied
 from derive.moves.lecture import lecture
 from derive.moves.names import Names
-from derive.moves.pair import collect_all, in_order, update_pair
+from derive.moves.planner import collect_all, eliminate, joint_update
 from derive.moves.posterior import Update, collect, recognise
 from derive.moves.propriety import propriety_section
 from derive.moves.renew import renew
@@ -85,16 +85,26 @@ def _today(context: Context, unknowns: Sequence[Sym], old: Sequence[Sym], new: S
 
 def _updated(
     chain: Derivation, samples: Sequence[Draw], priors: Sequence[Draw], names: Names, *grounds: Ground
-) -> tuple[Section, Update]:
-    """`chain` ends in likelihood × prior, and `grounds` show what the prior is."""
-    if len(priors) == 2:
-        section, update = update_pair(collect_all(chain, samples, priors, *grounds), names)
-        if update:
-            return section, update
-    elif len(priors) == 1 and len(priors[0].density.law.parts) < 2:
-        parts = [contribution(draw, priors[0].variable) for draw in (*samples, *priors)]
-        if found := recognise(collect(chain, parts[:-1], parts[-1], *grounds), names):
-            return found
+) -> tuple[list[Derivation], Update]:
+    """With the statistics, such as x̄, that its parameters are written in.
+
+    `chain` ends in likelihood × prior, and `grounds` show what the prior is.
+    """
+    variables = [draw.variable for draw in priors]
+    parts = [[contribution(draw, *variables) for draw in draws] for draws in (samples, priors)]
+    if len(priors) > 1:
+        factors = [rules.own_density(chain.context, draw.variable) for draw in samples]
+        line = juxtaposed([*factors, *(draw.density for draw in priors)])
+        done = eliminate(
+            chain.then("eq", line, because("densities"), *grounds, rules.MODEL), variables, names
+        )
+        if not done.stops:
+            collected = collect_all(chain, parts[0], parts[1], *grounds)
+            update = replace(joint_update(done, samples, priors, names), collected=collected)
+            return [s for step in done.steps for s in step.section.fields.get("statistics", ())], update
+    elif len(priors[0].density.law.parts) < 2:
+        if found := recognise(collect(chain, parts[0], parts[1][0], *grounds), names):
+            return [], found[1]
     raise NoClosedForm("the posterior has no name")
 
 
@@ -115,19 +125,22 @@ def _in_all_the_data(today: Update, batch: Update) -> list[Derivation]:
 
 
 def _with_names(document: Document, context: Context, fresh: list[Draw], names: Names) -> list[Section]:
-    model, priors = document.model, in_order(document.model.priors)
+    model, at_once = document.model, document.at_once
+    order = [base_of(d.at) for d in at_once.joint.densities] if at_once and at_once.joint else model.unknowns
+    priors = [next(draw for draw in model.priors if draw.variable is variable) for variable in order]
     unknowns, samples = [draw.variable for draw in priors], [*model.samples, *fresh]
     old, new = model.data, [draw.variable for draw in fresh]
     before, first = _updated(by_bayes(context, unknowns, old), model.samples, priors, names)
-    carried = [replace(draw, density=density) for draw, density in zip(priors, first.densities, strict=True)]
+    carried = [Draw(base_of(density.at), density) for density in first.densities]
     chain = _today(first.sealed, unknowns, old, new)
-    section, second = _updated(chain, fresh, carried, names, first.known)
+    statistics, second = _updated(chain, fresh, carried, names, first.known)
     reason = because("use-names", names=defined(second.definitions))
-    chain = second.collected.chain.within(second.context).then("propto", second.known.last, reason)
+    opened = second.context.unsealed() if len(priors) > 1 else second.context
+    chain = second.collected.chain.within(opened).then("propto", second.known.last, reason)
     today = {"chain": second.collected.chain, "finish": chain.restated(reason)}
     sections = [
         Section("yesterday", _named(before, first)),
-        Section("today", _named(section, second) | today),
+        Section("today", _named(statistics, second) | today),
     ]
     whole = by_bayes(second.context.unsealed(), unknowns, [*old, *new])
     chain = multiplied(whole, [contribution(draw, *unknowns) for draw in (*samples, *priors)])
@@ -145,9 +158,7 @@ def _with_names(document: Document, context: Context, fresh: list[Draw], names: 
     return [*sections, Section("at-once", {"lines": lines, "chain": chain})]
 
 
-def _named(section: Section, update: Update) -> dict[str, object]:
-    """A posterior, its parameters, and any statistics such as x̄ that they are written in."""
-    statistics = section.fields["done"].statistics if "done" in section.fields else []
+def _named(statistics: list[Derivation], update: Update) -> dict[str, object]:
     return {"update": update, "definitions": [*statistics, *update.definitions]}
 
 

@@ -8,6 +8,7 @@ from derive.algebra import derivative, log_of, multiply, shortest, tidy
 from derive.kernel import Context, Derivation, Fact, Undecided, refuted, rules, show, start, theorems
 from derive.moves.chain import NoClosedForm, advance, because, own_split, plainly, written
 from derive.moves.integrate import compact, integrate
+from derive.moves.residue import has_closed_square
 from derive.terms import (
     TWO,
     Call,
@@ -67,6 +68,11 @@ def _slope(context: Context, known: Derivation) -> Derivation:
     return chain.then("eq", derivative(logged, variable), because("differentiate"))
 
 
+def _plain(formula: Term, density: Density) -> Term:
+    """In fewer symbols, unless that would open a square on whose sign a parameter rests."""
+    return formula if formula.shape or any(map(has_closed_square, density.arguments)) else shortest(formula)
+
+
 def summarise(known: Derivation, sealed: Context, brief: bool = False) -> dict[Kind, Summarised]:
     """Those of the family's record: derived where its integrals allow, or if `brief` just cited."""
     density = known.density
@@ -80,7 +86,7 @@ def summarise(known: Derivation, sealed: Context, brief: bool = False) -> dict[K
             continue
         conditions, formula = tuple(map(plainly, summary.conditions)), summary.formula
         if len(density.law.parts) < 2:
-            formula = shortest(tidy(formula)) if brief and not formula.shape else tidy(formula)
+            formula = _plain(tidy(formula), density) if brief else tidy(formula)
         open_ones = tuple(condition for condition in conditions if not known.context.holds(condition))
         if refuted(known.context, open_ones):
             found[kind] = Summarised(conditions)

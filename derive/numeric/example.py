@@ -103,7 +103,8 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     given = {*values.fixed, *model.context.sizes.values()}
     absent = [symbol for symbol in model.entries if symbol not in given]
     if conditional and collected:
-        return [s for s in absent if s in collected.joint.kernel.free and s not in collected.variables]
+        needed = collected.chain.context.unsealed().unfold(collected.joint.kernel).free
+        return [s for s in absent if s in needed and s not in collected.variables]
     absent = [symbol for symbol in absent if symbol not in model.unknowns]
     return absent or [symbol for symbol in model.dimensions if symbol not in values.known]
 
@@ -143,7 +144,10 @@ class _Worker:
         document, example = self.document, self.example
         source_of = document.update or document.own
         for definition in source_of.definitions if source_of else ():
-            example.parameters.append(self.quantity(definition.context, definition.first, definition.first))
+            # A parameter that moves with another unknown has no one value.
+            if definition.context.unfold(definition.last).free & set(document.model.unknowns) <= self._valued:
+                name = definition.first
+                example.parameters.append(self.quantity(definition.context, name, name))
         for variable, known in document.marginals.items():
             if (
                 known.context.unsealed().unfold(known.last).free - {variable, *known.context.sizes}
@@ -242,9 +246,8 @@ class _Worker:
             return None
         from derive.numeric.unnamed import Unnamed
 
-        return Unnamed(
-            kernel_of(collected.chain, self.values), collected.product, self.values, self.example.existence
-        )
+        formula = collected.chain.context.unsealed().unfold(collected.product)
+        return Unnamed(kernel_of(collected.chain, self.values), formula, self.values, self.example.existence)
 
     def _law_for(self, function: Term) -> "Unnamed | None":
         """The named marginal of the function's one unknown, and otherwise the joint posterior."""
@@ -306,7 +309,8 @@ class _Worker:
     def evidence(self, given: tuple[Event, ...]) -> None:
         """The integral of the kernel, times the factor from that to likelihood × prior."""
         collected = self.document.collected
-        if not (collected and _within_reach(collected)):
+        done = self.document.elimination
+        if not (collected and _within_reach(collected)) or (done and done.stops and not done.state.exact):
             return
         from derive.numeric.unnamed import Figure, Unnamed
 

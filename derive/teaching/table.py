@@ -97,7 +97,7 @@ class Row:
         designs = (s for draw in model.samples if not draw.index for s in draw.parents if len(s.shape) == 2)
         data = {*model.data, *designs, *(base_of(found.first) for found in self.statistics)}
         data |= {symbol for size in self.sizes for symbol in size.free}
-        found = readings(self.update[-1].context, self.update, self._updated(), data)
+        found = readings(self.update[-1].context.unsealed(), self.update, self._updated(), data)
         return sorted(found, key=lambda reading: reading.data not in self.sizes)
 
     def fields(self) -> dict[str, Any]:

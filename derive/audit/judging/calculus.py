@@ -10,8 +10,8 @@ from derive.audit.reading.opaque import has_calculus, symbols_of, unknown_parts
 from derive.kernel import Context, Undecided, between
 from derive.kernel.proof import check
 from derive.moves.chain import own_split
-from derive.moves.integrate import left_over
 from derive.moves.match import cut_matches, matches, narrowed
+from derive.moves.residue import left_over
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,

@@ -19,6 +19,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="the full conditional of an unknown, or of all; or a function of the unknown",
     )
     parser.add_argument(
+        "--integrate-out",
+        action="append",
+        metavar="NAMES",
+        help="unknowns, such as theta,mu, that the law of --for is to be free of",
+    )
+    parser.add_argument(
         "--claim", action="append", metavar="STATEMENT", help="prove or refute a stated posterior"
     )
     add_output(parser)
@@ -33,6 +39,7 @@ def run(options: argparse.Namespace) -> int:
         predict=options.predict,
         of=options.of,
         claim=options.claim,
+        integrate_out=options.integrate_out,
     )
     publish(proof, options)
     return WRONG if proof.claim == "wrong" else ANSWERED if proof.complete else UNDECIDED

@@ -1,0 +1,242 @@
+"""Variable elimination: a posterior as a product of factors, from which the unknowns leave one at a time."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+from derive.kernel import rules
+from derive.kernel.context import Context
+from derive.kernel.field import Undecided
+from derive.kernel.judge import Link, establish, support
+from derive.kernel.proof import Derivation, Reason, Step, check, require_stronger
+from derive.kernel.seal import SEAL, Sealed
+from derive.kernel.theorems import conclusion, densities_of, require_distribution
+from derive.terms import (
+    INFINITY,
+    MINUS_INFINITY,
+    ONE,
+    Add,
+    Brace,
+    Call,
+    Density,
+    Event,
+    Integral,
+    Mul,
+    Prob,
+    Sym,
+    Term,
+    base_of,
+    call,
+    events,
+    juxtaposed,
+    repeated,
+    rewrite,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Factorised(Sealed):
+    """p(removed, variables | given) ∝ Π laws × Π factors, and no factor involves a removed variable.
+
+    Each law is that of one removed variable, given those removed later and those that are left.
+    If `exact`, the product is the density of all the model's variables, with no constant left out.
+    """
+
+    context: Context
+    variables: tuple[Sym, ...]
+    given: tuple[Event, ...]
+    factors: tuple[Term, ...]
+    exact: bool
+    laws: tuple[Density, ...] = ()
+
+    @cached_property
+    def removed(self) -> tuple[Sym, ...]:
+        return tuple(base_of(law.at) for law in self.laws)
+
+    def touching(self, variables: Collection[Sym]) -> list[Term]:
+        """The factors that involve any of the variables."""
+        return [f for f in self.factors if not self.context.unfold(f).free.isdisjoint(variables)]
+
+    def neighbours(self, variables: Collection[Sym]) -> list[Sym]:
+        """The others that share a factor or a range with them."""
+        ranges = (fact for fact in self.context.facts if not fact.free.isdisjoint(variables))
+        terms = (*map(self.context.unfold, self.touching(variables)), *ranges)
+        near = frozenset[Sym]().union(*(term.free for term in terms))
+        return [other for other in self.variables if other in near and other not in variables]
+
+
+def _flattened(term: Term) -> Iterator[Term]:
+    match term:
+        case Brace(inner):
+            yield from _flattened(inner)
+        case Mul(factors):
+            yield from (part for factor in factors for part in _flattened(factor))
+        case Call("exp", (Add(terms),)):
+            yield from (call("exp", part) for part in terms)
+        case _ if term is not ONE:
+            yield term
+
+
+def factorised(chain: Derivation) -> Factorised:
+    """From a chain that leads from a posterior to a product that is proportional to it."""
+    context, first = chain.context, chain.subject
+    if not isinstance(first, Prob) or any(event.value is not event.variable for event in first.of):
+        raise Undecided("the chain does not start from a density")
+    variables, factors = tuple(event.variable for event in first.of), tuple(_flattened(chain.last))
+    if (
+        chain.relation != "propto"
+        or not chain.about >= set(variables)
+        or not context.draws.keys() >= {*variables}
+    ):
+        raise Undecided("the chain may have dropped a factor that varies")
+    context.require_visible(variables, chain.last)
+    stated = {rules.own_density(context, variable) for variable in context.draws}
+    whole = {*first.of, *first.given} == set(events(context.draws)) and len(factors) == len(stated)
+    return Factorised(SEAL, context, variables, first.given, factors, whole and set(factors) == stated)
+
+
+def within(state: Factorised, context: Context) -> Factorised:
+    """With further definitions, and further facts about what is known."""
+    require_stronger(context, state.context)
+    unknowns = (*state.variables, *state.removed)
+    for fact in set(context.facts).difference(state.context.facts):
+        context.require_visible(unknowns, fact)
+        if not fact.free.isdisjoint(unknowns):
+            raise Undecided("an assumption would cut the range of an unknown")
+    context.require_visible(unknowns, Mul((*state.factors, *state.laws)))
+    return replace(state, seal=SEAL, context=context)
+
+
+def law_of(state: Factorised, variables: Sequence[Sym], given: Collection[Sym], reason: Reason) -> Derivation:
+    """Given their neighbours, the density of some variables is proportional to their own factors."""
+    others = [other for other in state.variables if other in given and other not in variables]
+    if not {*variables} <= {*state.variables} or not {*state.neighbours(variables)} <= {*others}:
+        raise Undecided("the factors involve an unknown that is not given")
+    first, about = Prob(events(variables), events(others) + state.given), frozenset(variables)
+    cites = ("total-probability",) if state.laws else ("bayes",)
+    product = juxtaposed(state.touching(variables))
+    step = Step(SEAL, state.context, first, "propto", product, reason, "cited", about, cites=cites)
+    return Derivation(SEAL, state.context, first, about, (step,))
+
+
+@dataclass(frozen=True, eq=False)
+class Integrated(Sealed):
+    """`chain` leads from the integral of the factors that involve the variable of `law` to its value."""
+
+    state: Factorised
+    law: Density
+    chain: Derivation
+
+
+def _over(context: Context, law: Density, body: Term) -> Integral:
+    """Over the law's support, or the whole line where that is not the same for every entry."""
+    ends = zip(law.limits, (MINUS_INFINITY, INFINITY), strict=True)
+    lower, upper = (end if end.free.isdisjoint(context.sizes) else whole for end, whole in ends)
+    return Integral(body, base_of(law.at), lower, upper, law.law.discrete)
+
+
+def integral(
+    state: Factorised,
+    law: Density,
+    parts: tuple[Term, Term, Term],
+    reasons: tuple[Reason, Reason],
+    *lemmas: Derivation,
+) -> Integrated:
+    """Where the variable's factors are constant × Π kernel, and for each entry kernel = law × value.
+
+    The parts are the constant, the kernel and the value.
+    """
+    context, variable, (constant, kernel, value) = state.context, base_of(law.at), parts
+    if variable not in state.variables:
+        raise Undecided("the variable is not there to be integrated out")
+    draw, taken = context.draws[variable], juxtaposed(state.touching([variable]))
+    densities_of(context, repeated(law, draw))
+    context.require_visible((*state.variables, *state.removed), Mul((law, constant, value)))
+    left = context.unfold(Mul((constant, value))).free
+    if variable in left or not (left | context.unfold(law).free).isdisjoint(state.removed):
+        raise Undecided("what is left still involves a variable that is gone")
+    # Where the constant is zero, the law may be taken to be anything.
+    inside = context.granting(support(context, context.unfold(constant)))
+    require_distribution(reduce(Context.forget, state.removed, inside), [law])
+    stated = (context.draws[part.of[0].variable] for part in taken.walk() if isinstance(part, Prob))
+    link: Link = "eq" if all(own.density.law.exact for own in stated) else "propto"
+    about, whole = frozenset(state.variables), repeated(kernel, draw)
+    cites = check(context, taken, link, Mul((constant, whole)), about, [rules.MODEL])
+    check(inside, kernel, "eq", Mul((law, value)), frozenset(), lemmas)
+    first, middle = _over(context, law, taken), juxtaposed((constant, _over(context, law, whole)))
+    last, about = juxtaposed((constant, repeated(value, draw))), about - {variable}
+    steps = (
+        Step(
+            SEAL, context, first, link, middle, reasons[0], "cited" if cites else "proved", about, (), cites
+        ),
+        Step(SEAL, context, middle, "eq", last, reasons[1], "cited", about, (), ("normalised",)),
+    )
+    return Integrated(SEAL, state, law, Derivation(SEAL, context, first, about, steps))
+
+
+def _require_continuation(done: Integrated, chain: Derivation) -> None:
+    if chain.steps[: len(done.chain.steps)] != done.chain.steps or chain.relation == "const":
+        raise Undecided("the chain does not continue the integral")
+    within(done.state, chain.context)
+
+
+def as_density(done: Integrated, chain: Derivation, law: Density, reason: Reason) -> Derivation:
+    """∫ p(x | θ) p(θ) dθ is a density of x, and so equal to any that it is proportional to."""
+    _require_continuation(done, chain)
+    context, variable, child = chain.context, base_of(done.law.at), base_of(law.at)
+    stated = rewrite(juxtaposed(done.state.touching([variable])), lambda x: rules.MODEL.apply(context, x))
+    found = {base_of(density.at): density for density in densities_of(context, stated)}
+    if len(stated.children) != 2 or found.keys() != {variable, child}:
+        raise Undecided("the integral is not that of a prior and its one likelihood")
+    if child in context.unfold(found[variable]).free:
+        raise Undecided("the prior involves the other variable")
+    inside, product = (
+        reduce(Context.forget, (*done.state.removed, variable), context),
+        repeated(law, context.draws[child]),
+    )
+    densities_of(context, product)
+    if not context.unfold(law).free.isdisjoint((variable, *done.state.removed)):
+        raise Undecided("what is left still involves a variable that is gone")
+    require_distribution(inside, [law])
+    establish(context, chain.last, "propto", product, frozenset((child,)))
+    step = Step(SEAL, context, chain.last, "eq", product, reason, "cited", chain.about, (), ("normalised",))
+    return Derivation(SEAL, context, chain.first, chain.about, (*chain.steps, step))
+
+
+def after(done: Integrated, chain: Derivation) -> Factorised:
+    """With the last line of the chain in place of the factors that were integrated."""
+    _require_continuation(done, chain)
+    state, variable = within(done.state, chain.context), base_of(done.law.at)
+    state.context.require_visible((*state.variables, *state.removed), chain.last)
+    if not state.context.unfold(chain.last).free.isdisjoint((variable, *state.removed)):
+        raise Undecided("what is left still involves a variable that is gone")
+    taken = state.touching([variable])
+    place = state.factors.index(taken[0])
+    later = (factor for factor in state.factors[place:] if factor not in taken)
+    return replace(
+        state,
+        seal=SEAL,
+        variables=tuple(other for other in state.variables if other is not variable),
+        factors=(*state.factors[:place], *_flattened(chain.last), *later),
+        exact=state.exact and chain.relation == "eq",
+        laws=(*state.laws, done.law),
+    )
+
+
+def joint(state: Factorised, reason: Reason) -> Derivation:
+    """With no unknown left, the posterior is the product of the laws."""
+    if state.variables:
+        raise Undecided("an unknown is left")
+    context = state.context
+    product = juxtaposed(repeated(law, context.draws[base_of(law.at)]) for law in state.laws)
+    return conclusion(
+        context, Prob(events(state.removed), state.given), product, reason, ["normalised"], state.laws[0]
+    )
+
+
+def density_of_the_rest(state: Factorised, reason: Reason) -> Derivation:
+    """p(variables, given) = Π factors. With no unknown left, that is the evidence."""
+    if not state.exact:
+        raise Undecided("a constant was dropped")
+    first = Prob(events(state.variables) + state.given, ())
+    return conclusion(state.context, first, juxtaposed(state.factors), reason, ["total-probability"])

@@ -1,0 +1,128 @@
+"""Single numbers drawn from an unknown with many entries, so that a function of those has a law."""
+
+from collections.abc import Mapping, Sequence
+
+from derive.kernel.context import Context
+from derive.kernel.field import Undecided
+from derive.kernel.judge import between, establish
+from derive.kernel.proof import Derivation, Reason
+from derive.kernel.theorems import conclusion, densities_of, require_known
+from derive.terms import (
+    ONE,
+    Add,
+    Big,
+    Density,
+    Dot,
+    Draw,
+    Mul,
+    Neg,
+    Prob,
+    Sym,
+    Term,
+    Transpose,
+    as_number,
+    base_of,
+    entry_at,
+    events,
+    joined,
+    juxtaposed,
+    minus,
+    range_of,
+    repeated,
+    substitute,
+)
+
+
+def _own(known: Derivation, variable: Sym) -> Density:
+    require_known(known.context, known)
+    return next(d for d in densities_of(known.context, known.last) if base_of(d.at) is variable)
+
+
+def _in_its_place(
+    known: Derivation, variable: Sym, laws: Sequence[Density], reason: Reason, cite: str
+) -> Derivation:
+    """The joint law with independent numbers for the variable, and without the laws that lean on it."""
+    context, gone, kept = known.context, {variable}, list[Density]()
+    for density in reversed(densities_of(context, known.last)):
+        context.require_visible(gone, density)
+        if base_of(density.at) is variable:
+            kept += reversed(laws)
+        elif context.unfold(density).free.isdisjoint(gone):
+            kept.append(density)
+        else:
+            gone.add(base_of(density.at))
+    for law in laws:
+        if (
+            not isinstance(law.at, Sym)
+            or law.at in context.symbols
+            or not all(map(context.holds, law.conditions))
+        ):
+            raise Undecided("a part has no name of its own, or may have no distribution")
+        context = context.drawing(Draw(law.at, law)).assume(*law.support)
+        context = context.whole(law.at) if law.law.discrete else context
+    kept.reverse()
+    assert isinstance(known.first, Prob)
+    first = Prob(events(base_of(density.at) for density in kept), known.first.given)
+    product = juxtaposed(repeated(density, context.draws[base_of(density.at)]) for density in kept)
+    return conclusion(context, first, product, reason, [cite], kept[0])
+
+
+def _require_places(context: Context, places: Sequence[Term], size: Term) -> None:
+    numbers = {as_number(place) for place in places}
+    inside = all(context.holds(fact) for place in places for fact in between(ONE, place, size, strict=False))
+    if len(numbers) < len(places) or not inside or not all(x and x.denominator == 1 for x in numbers):
+        raise Undecided("the entries may not be distinct ones that exist")
+
+
+def entries(known: Derivation, variable: Sym, places: Mapping[Sym, Term], reason: Reason) -> Derivation:
+    """Entries under a plate are independent, and each has the law of its place."""
+    own, plates = _own(known, variable), known.context.draws[variable].plates
+    if len(plates) != 1 or own.at.shape:
+        raise Undecided("the entries are not numbers under one plate")
+    _require_places(known.context, list(places.values()), plates[0].size)
+    laws = [substitute(own, {plates[0].index: place}).moved(name) for name, place in places.items()]
+    return _in_its_place(known, variable, laws, reason, "normalised")
+
+
+def _is(density: Density, family: str, *keywords: str) -> bool:
+    law = density.law
+    return law.recorded and not law.parts and law.family == family and keywords in ((), law.keywords)
+
+
+def shares(
+    known: Derivation, variable: Sym, places: Sequence[Term], laws: Sequence[Density], reason: Reason
+) -> Derivation:
+    """A Dirichlet's entries are the shares of independent Gammas. A further law is that of all the others."""
+    own, context, listed = _own(known, variable), known.context, range_of(variable)
+    if not (listed and _is(own, "Dirichlet") and own.at is variable) or len(laws) - len(places) not in (0, 1):
+        raise Undecided("the unknown is not one Dirichlet list")
+    _require_places(context, places, listed.size)
+    (weights,) = own.arguments
+    shapes = [entry_at(weights, place) for place in places]
+    total = Big("sum", entry_at(weights, listed.index), listed.index, listed.size)
+    for law, shape in zip(laws, [*shapes, Add((total, Neg(joined(shapes))))], strict=False):
+        if not _is(law, "Gamma", "shape", "rate") or law.arguments[1] is not ONE:
+            raise Undecided("a share is not a standard Gamma's")
+        establish(context, law.arguments[0], "eq", shape, frozenset())
+    return _in_its_place(known, variable, laws, reason, "shares")
+
+
+def linear(
+    known: Derivation, variable: Sym, value: Term, row: Term, law: Density, reason: Reason
+) -> Derivation:
+    """Where the value is row × variable + a constant, of a Normal vector, it is Normal."""
+    own, context = _own(known, variable), known.context
+    mean, covariance = own.summary("mean"), own.summary("variance")
+    if not (mean and covariance and _is(own, "MultivariateNormal") and _is(law, "Normal", "mean", "var")):
+        raise Undecided("the unknown is not a Normal vector")
+    unknowns = {base_of(density.at) for density in densities_of(context, known.last)}
+    context.require_visible(unknowns, Mul((value, row, *law.arguments)))
+    fixed = context.unfold(row).free.isdisjoint(unknowns) and context.unfold(value).free & unknowns == {
+        variable
+    }
+    if own.at is not variable or not fixed or variable in context.unfold(law).free:
+        raise Undecided("the function involves another unknown")
+    centre, spread = law.arguments
+    establish(context, minus(value, centre), "eq", Dot((row, minus(variable, mean.formula))), frozenset())
+    establish(context, spread, "eq", Dot((row, covariance.formula, Transpose(row))), frozenset())
+    return _in_its_place(known, variable, [law], reason, "linear")

@@ -1,0 +1,171 @@
+"""The posterior of a function of several unknowns: change one of them for it, and average over the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from derive.algebra import add, coefficient_of, collected, dot, factored, subtract, tidy, transpose
+from derive.catalogue import FAMILIES
+from derive.kernel import Context, Derivation, parts, start
+from derive.kernel.scope import Values
+from derive.moves.average import Marginals
+from derive.moves.chain import NoClosedForm, Section, because, provided
+from derive.moves.names import Names
+from derive.moves.posterior import Update
+from derive.moves.transform import transforms
+from derive.terms import (
+    ONE,
+    ZERO,
+    Big,
+    Component,
+    Density,
+    Div,
+    Draw,
+    Indexed,
+    Relation,
+    Sym,
+    Term,
+    as_number,
+    base_of,
+    entry_at,
+    joined,
+    range_of,
+    rewrite,
+    substitute,
+)
+from derive.terms.names import read_name
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """A joint law in which single numbers stand for an unknown, and the function in terms of those."""
+
+    known: Derivation
+    value: Term
+    fields: dict[str, object]
+
+
+def _density(family: str, at: Sym, **arguments: Term) -> Density:
+    record = FAMILIES[family]
+    form = next(form for form in record.forms if form.keywords.split() == list(arguments))
+    return Density(record.law(form), at, tuple(arguments.values()))
+
+
+def _entries_in(value: Term, variable: Sym) -> dict[Term, Term]:
+    """Each entry that the value uses, and its place."""
+    entries = (part for part in value.walk() if isinstance(part, Indexed | Component))
+    found: dict[Term, Term] = {entry: entry.index for entry in entries if base_of(entry) is variable}
+    rest = rewrite(value, lambda part: ONE if part in found else None)
+    if variable in rest.free or not all(map(as_number, found.values())):
+        raise NoClosedForm("the function is not one of single entries")
+    return found
+
+
+def _name_at(names: Names, stem: str, place: Term) -> Sym:
+    name = read_name(stem)
+    return names.fresh(str(replace(name, subscripts=(*name.subscripts, str(as_number(place))))))
+
+
+def _with_room(known: Derivation, size: Term, least: Term) -> tuple[Derivation, tuple[Relation, ...]]:
+    context, provisos = provided(known.context, [Relation(size, ">=", least)])
+    return known.within(context), provisos
+
+
+def _last(places: dict[Term, Term]) -> Term:
+    return max(places.values(), key=lambda place: as_number(place) or 0)
+
+
+def _of_entries(known: Derivation, own: Draw, value: Term, names: Names) -> _Numbers:
+    places = _entries_in(value, own.variable)
+    known, provisos = _with_room(known, own.plates[0].size, _last(places))
+    renamed: dict[Term, Sym] = {
+        entry: _name_at(names, own.variable.name, place) for entry, place in places.items()
+    }
+    known = parts.entries(known, own.variable, {renamed[e]: places[e] for e in places}, because("read-off"))
+    return _Numbers(known, rewrite(value, renamed.get), {"kind": "entries", "provisos": provisos})
+
+
+def _of_shares(known: Derivation, own: Density, value: Term, names: Names) -> _Numbers:
+    variable, listed = base_of(own.at), range_of(own.at)
+    assert listed
+    places, weights = _entries_in(value, variable), own.arguments[0]
+    known, provisos = _with_room(known, listed.size, _last(places))
+    gammas = {entry: _name_at(names, "g", place) for entry, place in places.items()}
+    shapes = [tidy(entry_at(weights, place)) for place in places.values()]
+    laws = [
+        _density("Gamma", name, shape=shape, rate=ONE)
+        for name, shape in zip(gammas.values(), shapes, strict=True)
+    ]
+    rest = names.fresh("h", "u")
+    total = joined([*gammas.values(), rest])
+    shared = rewrite(value, {entry: Div(name, total) for entry, name in gammas.items()}.get)
+    simple = factored(shared)
+    context = known.context
+    if rest in simple.free:
+        shape = subtract(Big("sum", entry_at(weights, listed.index), listed.index, listed.size), add(*shapes))
+        context, more = provided(context, [Relation(shape, ">", ZERO)])
+        laws, provisos = [*laws, _density("Gamma", rest, shape=shape, rate=ONE)], provisos + more
+    known = parts.shares(known.within(context), variable, list(places.values()), laws, because("read-off"))
+    chain = start(known.context.assume(Relation(rest, ">=", ZERO)), shared).then(
+        "eq", simple, because("simplify")
+    )
+    fields = {"kind": "shares", "provisos": provisos, "rest": rest, "rewritten": chain}
+    return _Numbers(known, simple, fields)
+
+
+def _of_a_vector(known: Derivation, own: Density, new: Sym, value: Term) -> _Numbers:
+    variable, mean, covariance = base_of(own.at), own.summary("mean"), own.summary("variance")
+    terms = collected(value, variable)
+    if not (mean and covariance) or {statistic for _, statistic in terms} - {ONE} != {variable}:
+        raise NoClosedForm("the function is not linear in the vector")
+    column = coefficient_of(terms, variable)
+    spread = dot(transpose(column), tidy(covariance.formula), column)
+    context, provisos = provided(known.context, [Relation(spread, ">", ZERO)])
+    law = _density("Normal", new, mean=tidy(substitute(value, {variable: mean.formula})), var=spread)
+    known = parts.linear(known.within(context), variable, value, transpose(column), law, because("read-off"))
+    return _Numbers(known, new, {"kind": "linear", "provisos": provisos})
+
+
+def _in_numbers(
+    update: Update, context: Context, new: Sym, value: Term
+) -> Iterator[tuple[Update, Term, dict[str, object]]]:
+    """For each unknown of the value that has entries."""
+    known = update.known.within(context)
+    for density in update.densities:
+        variable = base_of(density.at)
+        own = context.draws[variable]
+        if variable not in value.free or not (own.plates or variable.shape):
+            continue
+        if own.plates:
+            found = _of_entries(known, own, value, update.names)
+        elif range_of(variable):
+            found = _of_shares(known, density, value, update.names)
+        else:
+            found = _of_a_vector(known, density, new, value)
+        known, value, current = found.known, found.value, replace(update, known=found.known)
+        laws = [
+            law for law in current.factors if law.density and base_of(law.density.at) not in context.draws
+        ]
+        yield current, value, found.fields | {"unknown": variable, "laws": laws}
+
+
+def contrast(update: Update, new: Sym, value: Term, values: Values | None) -> tuple[Section, Derivation]:
+    """The section, and the named law of the new variable."""
+    fields: dict[str, object] = {"new": new, "value": value, "changed": None}
+    pieces = list(_in_numbers(update, update.sealed, new, value))
+    if pieces:
+        update, value, _ = pieces[-1]
+    laws = Marginals(update, update.context if pieces else update.sealed)
+    first, *others = (variable for variable in laws.order if variable in value.free)
+    later = laws.closure([*others, *laws.involved[first]])
+    known = laws.law(first, later).within(laws.context)
+    if first is not new:
+        changed = next(transforms(known, new, value, values))
+        if not (changed.known and changed.known.density):
+            raise NoClosedForm("given the others, the function has no named law")
+        # As a variable of the model, it can be averaged over.
+        known = changed.known.within(changed.known.context.drawing(Draw(new, changed.known.density)))
+        fields |= {"changed": changed.section.fields, "given": later}
+    assert known.density
+    stages = laws.stages(known.context, known.density, known, later)
+    fields |= {"pieces": [found for _, _, found in pieces], "stages": stages}
+    return Section("contrast", fields), stages[-1].known if stages else known

@@ -1,0 +1,171 @@
+"""The order in which unknowns are eliminated, and what the steps together say."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from derive.algebra import Split, from_product, multiply, product_of, split, summands
+from derive.kernel import Context, Derivation, Ground, Undecided, elimination, rules
+from derive.kernel.elimination import Factorised
+from derive.moves.chain import Section, advance, because
+from derive.moves.eliminate import Eliminated, integrate_out, law_given, parts_of
+from derive.moves.joint import Contribution, by_bayes, combined, contribution, multiplied
+from derive.moves.match import matches
+from derive.moves.names import Names
+from derive.moves.posterior import Collected, Update
+from derive.moves.square import exponent_of
+from derive.terms import ONE, Draw, E, Sym, Term, call, juxtaposed, together
+
+
+@dataclass(frozen=True)
+class Stop:
+    """An unknown that could not be eliminated, and the factor to blame if its kernel has no name."""
+
+    variable: Sym
+    term: Term | None = None
+    named: bool = False
+
+
+@dataclass(frozen=True)
+class Elimination:
+    # From the posterior to one factor for each statement.
+    opening: Derivation
+    steps: list[Eliminated]
+    state: Factorised
+    stops: list[Stop]
+
+    @property
+    def sections(self) -> list[Section]:
+        """The integral of a step that hands nothing on belongs to the evidence."""
+        sections = []
+        for step in self.steps:
+            sections.append(step.section)
+            if step.neighbours:
+                sections.append(Section("integral", {"step": step}))
+        return sections
+
+
+def by_statements(context: Context, unknowns: Sequence[Sym], data: Sequence[Sym]) -> Derivation:
+    """As far as one density for each statement."""
+    line = juxtaposed(rules.own_density(context, variable) for variable in (*data, *unknowns))
+    return by_bayes(context, unknowns, data).then("eq", line, because("each-statement"), rules.CHAIN_RULE)
+
+
+def components(state: Factorised) -> list[list[Sym]]:
+    """The sets of unknowns that no factor joins."""
+    found: list[list[Sym]] = []
+    for variable in state.variables:
+        if not any(variable in component for component in found):
+            found.append([variable])
+            while near := state.neighbours(found[-1]):
+                found[-1] += near
+    return found
+
+
+def _in_order(state: Factorised, variables: Collection[Sym]) -> list[Sym]:
+    """Inner plates first, then locations, then whichever joins the fewest others."""
+    draws = state.context.draws
+    observed = frozenset[Sym]().union(*(draws[event.variable].parents for event in state.given))
+
+    def rank(variable: Sym) -> tuple[int, ...]:
+        own = draws[variable]
+        return (
+            -len(own.plates),
+            bool(own.density.support),
+            len(state.neighbours([variable])),
+            variable in observed and not own.density.law.discrete,
+            own.parents.isdisjoint(draws),
+        )
+
+    return sorted((variable for variable in state.variables if variable in variables), key=rank)
+
+
+def culprit(collected: Collected) -> Term:
+    """The first factor of a kernel that fits no family together with the prior's, or else all of it."""
+    joint, prior = collected.joint, collected.priors[0]
+    own = prior.draw.density
+    pieces: list[Term] = []
+    for base, exponent in joint.factors:
+        if base is E:
+            pieces += [call("exp", from_product(part)) for part in summands(exponent)]
+        else:
+            pieces.append(product_of([(base, exponent)], "none"))
+    for piece in pieces:
+        kernel = split(multiply(piece, product_of(prior.whole.factors), sink="none"), joint.variable)
+        if not any(matches(replace(kernel, plates=joint.plates), own.limits, own.law.discrete, own.law)):
+            return piece
+    return joint.kernel
+
+
+def _step(state: Factorised, variable: Sym, names: Names) -> Eliminated | Stop:
+    found = None
+    try:
+        with names.trying():
+            found = law_given(state, variable, state.neighbours([variable]), names)
+            return integrate_out(state, found, names)
+    except Undecided:
+        if found is None or found.update:
+            return Stop(variable, named=found is not None)
+        return Stop(variable, found.collected.chain.context.unsealed().unfold(culprit(found.collected)))
+
+
+def eliminate(opening: Derivation, variables: Collection[Sym], names: Names) -> Elimination:
+    """As many of the variables as can be, one connected set after another."""
+    state, steps, stops = elimination.factorised(opening), list[Eliminated](), list[Stop]()
+    for component in components(state):
+        failed: dict[Sym, Stop] = {}
+        wanted = [variable for variable in component if variable in variables]
+        while waiting := _in_order(state, [variable for variable in wanted if variable not in failed]):
+            step = _step(state, waiting[0], names)
+            if isinstance(step, Stop):
+                failed[step.variable] = step
+                continue
+            steps.append(step)
+            state = step.state
+            # An unknown whose factors have changed gets another turn.
+            failed = {variable: stop for variable, stop in failed.items() if variable not in step.neighbours}
+        stops += failed.values()
+    return Elimination(opening, steps, state, stops)
+
+
+def collect_all(
+    chain: Derivation, samples: Sequence[Contribution], priors: Sequence[Contribution], *grounds: Ground
+) -> Collected:
+    """`chain` ends in the product of these factors, which are split in several unknowns together."""
+    parts = [*samples, *priors]
+    chain = multiplied(chain, parts, *grounds)
+    joint = combined([part.whole for part in parts])
+    # An exponent reads α + n/2, while the squares keep the order in which they stand.
+    powers = dict(combined([part.whole for part in reversed(parts)]).factors) | {E: exponent_of(joint)}
+    joint = replace(joint, factors=tuple((base, powers.get(base, own)) for base, own in joint.factors))
+    return Collected(samples, priors, joint, advance(chain, "eq", joint.kernel, because("collect")))
+
+
+def remainder(done: Elimination) -> Collected:
+    """The posterior of the unknowns that are left. Its parts hold every constant."""
+    state = done.state
+    chain = elimination.law_of(state, state.variables, (), because("factors-left"))
+    samples, priors = parts_of(state.context, state.factors, *state.variables)
+    moving = parts_of(state.context, state.touching(state.variables), *state.variables)
+    return replace(collect_all(chain, *moving), samples=samples, priors=priors)
+
+
+def joint_update(done: Elimination, samples: Sequence[Draw], priors: Sequence[Draw], names: Names) -> Update:
+    """The posterior of all the unknowns, once none is left."""
+    state, updates = done.state, [step.update for step in done.steps]
+    known = elimination.joint(state, because("product-of-laws"))
+    order = sorted(priors, key=lambda draw: state.removed.index(draw.variable))
+    parts = [[contribution(draw, *state.removed) for draw in draws] for draws in (samples, order)]
+    collected = Collected(parts[0], parts[1], Split(together(state.removed), ONE, ()), done.opening)
+    if len(order) == 2 and not any(draw.plates or draw.variable.shape for draw in order):
+        # Where a figure has no formula, quadrature starts from this kernel.
+        with suppress(Undecided):
+            collected = collect_all(done.opening, parts[0], parts[1])
+    definitions = [definition for update in updates for definition in update.definitions]
+    provisos = tuple(proviso for update in updates for proviso in update.provisos)
+    conjugate = all(
+        update.conjugate
+        and (draw.parents ^ state.context.unfold(law).free) & {*state.removed} == {draw.variable}
+        for update, law, draw in zip(updates, state.laws, order, strict=True)
+    )
+    return Update(collected, definitions, known, provisos, names, conjugate)
