@@ -190,15 +190,14 @@ def as_density(done: Integrated, chain: Derivation, law: Density, reason: Reason
         raise Undecided("the integral is not that of a prior and its one likelihood")
     if child in context.unfold(found[variable]).free:
         raise Undecided("the prior involves the other variable")
-    inside, product = (
-        reduce(Context.forget, (*done.state.removed, variable), context),
-        repeated(law, context.draws[child]),
-    )
+    # That the data have a positive density says nothing of their range.
+    inside = replace(context, facts=tuple(fact for fact in context.facts if not isinstance(fact.right, Prob)))
+    product = repeated(law, context.draws[child])
     densities_of(context, product)
     if not context.unfold(law).free.isdisjoint((variable, *done.state.removed)):
         raise Undecided("what is left still involves a variable that is gone")
-    require_distribution(inside, [law])
-    establish(context, chain.last, "propto", product, frozenset((child,)))
+    require_distribution(reduce(Context.forget, (*done.state.removed, variable), inside), [law])
+    establish(inside, chain.last, "propto", product, frozenset((child,)))
     step = Step(SEAL, context, chain.last, "eq", product, reason, "cited", chain.about, (), ("normalised",))
     return Derivation(SEAL, context, chain.first, chain.about, (*chain.steps, step))
 

@@ -3,7 +3,22 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from derive.algebra import dot, factored, inverse, multiply, scale_of, split, tidy
+from derive.algebra import (
+    MINUS_ONE,
+    add,
+    collected,
+    dot,
+    factored,
+    inverse,
+    multiply,
+    negate,
+    scale_of,
+    scaled,
+    split,
+    subtract,
+    tidy,
+    weighted,
+)
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, rules, start, theorems
 from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, named_density, written
 from derive.moves.eliminate import sealed
@@ -11,15 +26,16 @@ from derive.moves.integrate import integrate
 from derive.moves.match import matches, moved_matches, narrowed
 from derive.moves.names import Names
 from derive.moves.posterior import Update
-from derive.moves.residue import common_factor, has_closed_square
 from derive.moves.square import has_square
 from derive.terms import (
     ONE,
     Add,
     Call,
     Density,
+    Div,
     Dot,
     Event,
+    Indexed,
     Joint,
     Mul,
     Prob,
@@ -31,6 +47,7 @@ from derive.terms import (
     joined,
     juxtaposed,
     rewrite,
+    substitute,
 )
 
 _LONGEST_HANDED_ON = 12
@@ -56,19 +73,45 @@ def _determinant_lemma(term: Term) -> Term | None:
     return None
 
 
+def _closed(term: Term, subject: Sym) -> tuple[Term, dict[Sym, Term]]:
+    """With a symbol for each centre and each sum of fractions, which matching would multiply out."""
+    closed: dict[Term, Sym] = {}
+
+    def symbol(part: Term) -> Sym:
+        return closed.setdefault(part, Sym(f"?{len(closed)}"))
+
+    def rule(part: Term) -> Term | None:
+        if not isinstance(part, Add) or any(s.shape for s in part.free):
+            return None
+        if subject not in part.free:
+            fractions = (inner for inner in part.walk() if isinstance(inner, Div) and inner.denominator.free)
+            return symbol(part) if any(fractions) else None
+        terms = collected(part, subject)
+        slope, offset = (add(*(c for c, s in terms if (s is ONE) == fixed)) for fixed in (False, True))
+        entry = next(statistic for _, statistic in terms if statistic is not ONE)
+        linear = len(terms) == 2 and isinstance(entry, Sym | Indexed) and slope in (ONE, MINUS_ONE)
+        if linear and isinstance(offset, Add):
+            return scaled(subtract(entry, symbol(scaled(offset, negate(slope)))), slope)
+        return None
+
+    return rewrite(term, rule), {name: part for part, name in closed.items()}
+
+
 def _in_factors(term: Term) -> Term:
-    """σ² + σ² q as σ² (1 + q), in which the next integral finds its variable. Squares stay closed."""
-    if has_closed_square(term):
-        return common_factor(term)
-    return min(factored(term), term, key=lambda candidate: candidate.nodes)
+    """σ² + σ² q as σ² (1 + q), in which the next integral finds its variable."""
+    return gather_if_matrix(term) if term.shape else min(factored(term), term, key=lambda other: other.nodes)
 
 
-def _exposed(context: Context, density: Density, variables: Collection[Sym]) -> Density:
-    """Without the names that hide one of the variables."""
-    names = density.free & context.definitions.keys()
-    if all(context.unfold(name).free.isdisjoint(variables) for name in names):
+def _exposed(context: Context, density: Density, variable: Sym) -> Density:
+    """Without the names that hide the variable, and with a mean that is linear in it multiplied out."""
+    if all(variable not in context.unfold(name).free for name in density.free & context.definitions.keys()):
         return density
-    return tidy(context.unfold(density))
+    arguments = []
+    for argument in tidy(context.unfold(density)).arguments:
+        parts = collected(argument, variable)
+        linear = len(parts) == 2 and {statistic for _, statistic in parts} == {ONE, variable}
+        arguments.append(add(*(weighted(*part) for part in parts)) if linear else argument)
+    return Density(density.law, density.at, tuple(arguments))
 
 
 def average(
@@ -76,7 +119,7 @@ def average(
 ) -> Averaged:
     """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ, where `grounds` show that those are `inner` and `over`."""
     subject, variable = base_of(inner.at), base_of(over.at)
-    inner, over = (_exposed(context, density, [variable]) for density in (inner, over))
+    inner, over = (_exposed(context, density, variable) for density in (inner, over))
     first = Prob((Event(subject, inner.at),), events(given))
     chain, rule = start(context, first, [subject]), rules.marginal(variable, reduced=rules.MODEL in grounds)
     line = rule.apply(context, chain.first)
@@ -98,13 +141,15 @@ def average(
     kernel = split(tidy(rewrite(chain.last, _determinant_lemma)), subject)
     if rewrite(chain.last, _determinant_lemma) is not chain.last:
         chain = chain.then("propto", kernel.smooth, because("determinant-lemma"))
-    kernel = replace(kernel, plates=context.draws[subject].plates)
+    term, closed = _closed(kernel.kernel, subject)
+    kernel = replace(split(term, subject) if closed else kernel, plates=context.draws[subject].plates)
     support, law = rules.integral_over(context, subject, ONE), inner.law
     kernel = kernel.as_exponentials()
     limits = narrowed(context, (support.lower, support.upper), kernel)
     searches = (matches, moved_matches) if limits else ()
     for match in (m for search in searches if limits for m in search(kernel, limits, law.discrete, law)):
-        density = match.density(lambda term: gather_if_matrix(term) if term.shape else _in_factors(term))
+        density = match.density(_in_factors)
+        density = tidy(substitute(density, closed)) if closed else density
         try:
             end = chain.then("propto", density, because("kernel-of", family=density.law.family))
             return Averaged(

@@ -112,6 +112,14 @@ def _pulls(squares: Sequence[Square], variable: Sym, others: Joint) -> dict[Term
     return {statistic: add(*terms) for statistic, terms in found.items() if add(*terms) is not ZERO}
 
 
+def _signed(coefficient: Term, statistic: Term) -> Term:
+    """−(x[i] − c) b, and not (c − x[i]) b."""
+    entries = [part for part in summands(coefficient) if any(isinstance(b, Indexed) for b, _ in part.factors)]
+    if statistic is not ONE and entries and entries[0].coefficient < 0:
+        return negate(weighted(negate(coefficient), statistic))
+    return weighted(coefficient, statistic)
+
+
 class _Working:
     """Q = the squares in the variable + the rest, one line after another."""
 
@@ -221,7 +229,7 @@ class _Working:
         residual = substitute(square.residual, {self._variable: centre})
         if involves(centre, self._others) and not any(s.shape for s in residual.free):
             parts = sorted(collected(residual, self._others), key=lambda part: part[1] is not ONE)
-            residual = joined(weighted(*part) for part in parts)
+            residual = joined(_signed(*part) for part in parts)
         return replace(square, residual=residual)
 
     def merge(self, group: list[Square]) -> None:

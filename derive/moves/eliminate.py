@@ -7,8 +7,10 @@ is wanted.
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from derive.algebra import (
+    apart,
     as_product,
     beside,
     exponential,
@@ -64,6 +66,7 @@ from derive.terms import (
     under,
 )
 
+_Node = TypeVar("_Node", bound=Term)
 # With more unknowns than this, the constant that a step leaves has a name.
 _MOST_WRITTEN_OUT = 4
 
@@ -191,11 +194,10 @@ def _constants(context: Context, term: Term, unknowns: Collection[Sym]) -> list[
     return [name for name in names if context.unfold(name).free.isdisjoint(unknowns)]
 
 
-def _spelled_out(context: Context, density: Density, unknowns: Collection[Sym]) -> Density:
-    """Without the names that hide an unknown."""
-    kept = _constants(context, density, unknowns)
-    unfolded = context.sealing(kept, ()).unfold(density)
-    return density if unfolded is density else tidy(unfolded)
+def _spelled_out(context: Context, term: _Node, variables: Collection[Sym]) -> _Node:
+    """Without the names that hide one of the variables."""
+    unfolded = context.sealing(_constants(context, term, variables), ()).unfold(term)
+    return term if unfolded is term else tidy(unfolded)
 
 
 def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context, list[Derivation], Term]:
@@ -225,19 +227,44 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
         context = definitions[-1].context
         return definitions[-1].first
 
-    value = residue(context, joint, _spelled_out(context, update.density, state.variables), naming)
+    # Under a plate, more cancels with no names at all.
+    hidden = context.symbols if draw.plates else state.variables
+    value = residue(context, joint, _spelled_out(context, update.density, hidden), naming)
     return context, definitions, value
+
+
+def _opened(term: Term) -> Term:
+    """√(ab) as √a √b, so that more cancels."""
+    whole = as_product(term)
+    factors = [from_product(whole._replace(factors=()))]
+    for base, exponent in whole.factors:
+        fixed, varying = apart(as_product(base), Joint(tuple(base.free)))
+        factors += [power(fixed, exponent), *(power(part, multiply(k, exponent)) for part, k in varying)]
+    return multiply(*factors, sink="all")
+
+
+def _under_one_product(constant: Term, value: Term, plates: tuple[Range, ...]) -> Term:
+    """The constant times the product of the values, with what each entry's factors share cancelled."""
+    bodies: dict[tuple[Range, ...], list[Term]] = {}
+    for body, own in (*_by_entry(constant), (value, plates)):
+        bodies.setdefault(own, []).append(_opened(body))
+    products = (product_over(multiply(*found, sink="all"), own) for own, found in bodies.items())
+    return multiply(*products, sink="all")
 
 
 def _simplified(
     chain: Derivation, constant: Term, value: Term, draw: Draw, others: Sequence[Sym]
 ) -> Derivation:
     """As a constant times one factor for each base, so that a later step takes only what it needs."""
-    product = compact(multiply(constant, product_over(value, draw.plates), sink="all"))
+    product = _under_one_product(constant, value, draw.plates) if draw.plates else Mul((constant, value))
+    product = compact(product)
     hiding = [name for name in product.free if not chain.context.unfold(name).free.isdisjoint(others)]
+    hiding_names = any(name not in others for name in hiding)
     parts = split(product, Joint(tuple(dict.fromkeys((*others, *hiding)))))
     bounds = [part for part in constant.walk() if isinstance(under("prod", part)[0], Indicator)]
     line = beside(compact(parts.constant), parts.kernel)
+    if (hiding_names or not others) and line.nodes >= chain.last.nodes - 2:
+        return chain
     if not others or len(bounds) == len(parts.bounds):
         with suppress(Undecided):
             return advance(chain, "eq", line, because("simplify"))
@@ -270,7 +297,8 @@ def _induced(done: Integrated, chain: Derivation) -> Derivation:
     child, own = children[0], context.draws[variable]
     if child.plates != own.plates or chain.last.free.isdisjoint(done.state.variables):
         return chain
-    bodies = [body for body, plates in _by_entry(chain.last) if plates == child.plates]
+    product = _spelled_out(context, chain.last, [child.variable])
+    bodies = [body for body, plates in _by_entry(product) if plates == child.plates]
     kernel = replace(split(beside(*bodies), child.variable).as_exponentials(), plates=child.plates)
     law = child.density.law
     for match in matches(kernel, child.density.limits, law.discrete, law):

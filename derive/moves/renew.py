@@ -102,7 +102,7 @@ def renew(
         return term if over_sample or isinstance(term, Prob) else None
 
     plates = {draw.index for draw in context.draws.values()}
-    facts = [rewrite(fact, rule) for fact in context.facts]
+    facts = [rewrite(fact, rule) for fact in context.facts if fact not in context.provisos]
     context = context.assume(*(fact for fact in facts if fact.free.isdisjoint(plates)))
     context = context.whole(*(new for symbol, new in renewed.items() if symbol in context.integers))
     fresh = [Draw(renewed[draw.variable], rewrite(observed(draw, changing), rule)) for draw in draws]
