@@ -14,12 +14,13 @@ from derive.algebra import (
     negate,
     scale_of,
     scaled,
+    shortest,
     split,
     subtract,
     tidy,
     weighted,
 )
-from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, rules, start, theorems
+from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start, theorems
 from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, named_density, written
 from derive.moves.eliminate import sealed
 from derive.moves.integrate import integrate
@@ -34,6 +35,7 @@ from derive.terms import (
     Density,
     Div,
     Dot,
+    Entrywise,
     Event,
     Indexed,
     Joint,
@@ -102,24 +104,11 @@ def _in_factors(term: Term) -> Term:
     return gather_if_matrix(term) if term.shape else min(factored(term), term, key=lambda other: other.nodes)
 
 
-def _exposed(context: Context, density: Density, variable: Sym) -> Density:
-    """Without the names that hide the variable, and with a mean that is linear in it multiplied out."""
-    if all(variable not in context.unfold(name).free for name in density.free & context.definitions.keys()):
-        return density
-    arguments = []
-    for argument in tidy(context.unfold(density)).arguments:
-        parts = collected(argument, variable)
-        linear = len(parts) == 2 and {statistic for _, statistic in parts} == {ONE, variable}
-        arguments.append(add(*(weighted(*part) for part in parts)) if linear else argument)
-    return Density(density.law, density.at, tuple(arguments))
-
-
 def average(
     context: Context, inner: Density, over: Density, given: Sequence[Sym], names: Names, *grounds: Ground
 ) -> Averaged:
     """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ, where `grounds` show that those are `inner` and `over`."""
     subject, variable = base_of(inner.at), base_of(over.at)
-    inner, over = (_exposed(context, density, variable) for density in (inner, over))
     first = Prob((Event(subject, inner.at),), events(given))
     chain, rule = start(context, first, [subject]), rules.marginal(variable, reduced=rules.MODEL in grounds)
     line = rule.apply(context, chain.first)
@@ -196,6 +185,29 @@ class Marginals:
             return self._laws[variable, tuple(given)]
         return theorems.factor(self._joint.known, variable, given, because("read-off"))
 
+    def _exposed(
+        self, context: Context, law: Density, variable: Sym
+    ) -> tuple[Context, list[Derivation], Density]:
+        """Without the names that hide the variable. A parameter that is linear in it shows its slope."""
+        if all(variable not in context.unfold(name).free for name in law.free & context.definitions.keys()):
+            return context, [], law
+        plates, definitions, arguments = context.draws[base_of(law.at)].plates, list[Derivation](), []
+        for argument in tidy(context.unfold(law)).arguments:
+            parts = sorted(collected(argument, variable), key=lambda part: part[1] is not ONE)
+            if [statistic for _, statistic in parts] != [ONE, variable]:
+                arguments.append(argument)
+                continue
+            coefficients = [shortest(coefficient) for coefficient, _ in parts]
+            if len(plates) == 1 and all(c.free.isdisjoint(self.order) for c in coefficients):
+                reasons = because("intercept", unknown=variable), because("slope", unknown=variable)
+                for letters, coefficient, reason in zip(("ad", "cg"), coefficients, reasons, strict=True):
+                    name = self._joint.names.fresh(*letters)
+                    definitions.append(define(context, name, Entrywise(coefficient, plates[0]), reason))
+                    context = definitions[-1].context
+                coefficients = [definition.first for definition in definitions[-2:]]
+            arguments.append(add(coefficients[0], weighted(coefficients[1], variable)))
+        return context, definitions, Density(law.law, law.at, tuple(arguments))
+
     def stages(
         self, context: Context, inner: Density, ground: Ground, waiting: Sequence[Sym] | None = None
     ) -> list[Averaged]:
@@ -207,7 +219,9 @@ class Marginals:
             over = self.law(variable, later)
             assert over.density
             given = [*later, *self._joint.data]
-            stages.append(average(context, inner, over.density, given, self._joint.names, ground, over))
+            context, definitions, inner = self._exposed(context, inner, variable)
+            stage = average(context, inner, over.density, given, self._joint.names, ground, over)
+            stages.append(replace(stage, definitions=definitions + stage.definitions))
             ground, inner = stages[-1].known, stages[-1].density
             context = ground.context
         return stages

@@ -43,6 +43,7 @@ from derive.terms import (
     Summary,
     Sym,
     Term,
+    base_of,
     call,
     events,
     juxtaposed,
@@ -290,6 +291,18 @@ class _Worker:
                 if (quantity := self._estimate(term, figure)) or figure.existence.finite is False:
                     found[kind] = quantity
 
+    def eliminated(self, given: tuple[Event, ...]) -> None:
+        """The moments of the unknowns that were integrated out on the way to the kernel."""
+        done, left = self.document.elimination, self.joint
+        if not (done and done.stops and left and self.example.existence.finite):
+            return
+        from derive.numeric.eliminated import averaged
+
+        for at, *figures in averaged(done.state, Scope(done.state.context, self.values), left):
+            pairs = zip(_MOMENTS, figures, strict=True)
+            found = {kind: Quantity(Moment(kind, at, given), figure) for kind, figure in pairs}
+            self.example.summaries[base_of(at)] = dict(found)
+
     def _estimate(self, term: Term, figure: "Figure") -> Quantity | None:
         """The figure, if it is known to exist. Otherwise the example says what is known of it."""
         example, finite = self.example, figure.existence.finite
@@ -366,6 +379,7 @@ def worked_example(
     for variable in collected.variables:
         worker.moments(variable, variable, given)
     if not conditional:
+        worker.eliminated(given)
         for name, function in functions:
             worker.moments(name, function, given)
         if not example.log_evidence:

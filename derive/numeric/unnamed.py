@@ -90,6 +90,16 @@ class Unnamed:
             return found, None
         return found, self._ranges(self._lines(found, function, power))[0]
 
+    def is_finite(self, function: Term, power: int) -> bool:
+        return bool(settled(self._integrand, function, power).finite)
+
+    def average(self, function: Term, then: Function = lambda x: x) -> float | None:
+        """Of a function that is known to have a mean, or of a function of that."""
+        weight = self._function(function)
+        if weight is None or self.integral is None:
+            return None
+        return self.integral.average(lambda *points: then(weight(*points)), None)
+
     def raw_moment(self, power: int) -> Pieces | Literal["infinite", "not known"]:
         """Of the one variable itself."""
         found, pieces = self.weighted(self.variables[0], power)

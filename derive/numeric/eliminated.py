@@ -1,0 +1,72 @@
+"""The moments of eliminated unknowns, as averages of their conditional moments over those that are left."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from flint import arb
+
+from derive.algebra import coefficient_of, collected, tidy
+from derive.kernel import Scope
+from derive.kernel.elimination import Factorised
+from derive.numeric.unnamed import Unnamed
+from derive.terms import ONE, TWO, Add, Density, Mul, Pow, Sym, Term, base_of, number, substitute
+
+# Each entry takes two integrals.
+_MOST_ENTRIES = 200
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Given the unknowns that are left."""
+
+    mean: Term
+    variance: Term
+
+
+def _given_the_rest(law: Density, scope: Scope, later: dict[Sym, Moments | None]) -> Moments | None:
+    """By the laws of total mean and variance, where the mean is linear in one later number."""
+    law = scope.context.unfold(law)
+    mean, variance = law.summary("mean"), law.summary("variance")
+    if law.at.shape or not (mean and variance and all(map(scope.truth, variance.conditions))):
+        return None
+    centre, spread = tidy(mean.formula), tidy(variance.formula)
+    parents = [variable for variable in later if variable in law.free]
+    if not parents:
+        return Moments(centre, spread)
+    parent, parts = later[parents[0]], collected(centre, parents[0])
+    linear = {statistic for _, statistic in parts} <= {ONE, parents[0]}
+    if len(parents) > 1 or parent is None or not linear or parents[0] in spread.free:
+        return None
+    slope = coefficient_of(parts, parents[0])
+    moved = Add((coefficient_of(parts, ONE), Mul((slope, parent.mean))))
+    return Moments(moved, Add((spread, Mul((Pow(slope, TWO), parent.variance)))))
+
+
+def _averages(left: Unnamed, own: Moments) -> tuple[float, float] | None:
+    mean = left.average(own.mean)
+    if mean is None:
+        return None
+    spread = left.average(own.variance)
+    scatter = left.average(own.mean, lambda x: (x - mean) ** 2)
+    return None if spread is None or scatter is None else (mean, spread + scatter)
+
+
+def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[Term, Any, Any]]:
+    """Each unknown or entry whose variance is shown to be finite, with its mean and that variance."""
+    later: dict[Sym, Moments | None] = {}
+    for law in reversed(state.laws):
+        variable = base_of(law.at)
+        own = later[variable] = _given_the_rest(law, scope, later)
+        plates = state.context.draws[variable].plates
+        size = scope.rational(plates[0].size) if plates else 1
+        if own is None or len(plates) > 1 or size is None or size > _MOST_ENTRIES:
+            continue
+        places = [{plate.index: number(k) for plate in plates} for k in range(1, int(size) + 1)]
+        entries = [Moments(substitute(own.mean, at), substitute(own.variance, at)) for at in places]
+        if not (left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1)):
+            continue
+        found = [pair for entry in entries if (pair := _averages(left, entry))]
+        if len(found) == len(entries):
+            means, variances = ([arb(pair[k]) for pair in found] for k in (0, 1))
+            yield (law.at, means, variances) if plates else (law.at, means[0], variances[0])
