@@ -216,7 +216,9 @@ def posterior(
 @replayable
 def sequential(*statements: str, file: File = None) -> Proof:
     """Prove that yesterday's posterior, taken as today's prior, gives the posterior of all the data."""
-    document = in_two_steps(read_model(*statements, file=file))
+    model = read_model(*statements, file=file)
+    model.require_rows("updating in two steps")
+    document = in_two_steps(model)
     return Proof(document, agreed=checked_totals(document)).made_from(file)
 
 
@@ -233,8 +235,9 @@ def prior(*statements: str, file: File = None, of: str | Sequence[str]) -> Const
                 "already has a distribution" if left.free & drawn else "is not a parameter of the likelihood"
             )
             raise InputError(f"{name.strip()} {cause}")
-        parsed.append(Statement("draw", (left, Call(UNSTATED, ())), None, ""))
+        parsed.append(Statement("draw", (left, Call(UNSTATED, ())), (), ""))
     model = _built(parsed)
+    model.require_rows("constructing a prior")
     document = opening(model, priors=False)
     agreed = checked_totals(document)
     found = Constructed("undecided", [], model.context)

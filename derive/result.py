@@ -265,6 +265,8 @@ class Proof(Derived):
                 numbers.setdefault("covariance", {})[name] = matrix
                 numbers["variance"][name] = _diagonals(matrix)
         numbers |= {"log_evidence": floats(example.log_evidence), "predictive": floats(example.predictive)}
+        if example.probabilities:
+            numbers["probabilities"] = {typed(v): floats(table) for v, table in example.probabilities.items()}
         if example.unproved:
             numbers["unproved"] = {source(quantity.term): floats(quantity) for quantity in example.unproved}
         return numbers | {"numerical": example.numerical}
@@ -283,7 +285,13 @@ class Proof(Derived):
         if example := self._example:
             summaries = [item for found in example.summaries.values() for item in found.items()]
             results = [
-                quantity for quantity in (*(q for _, q in summaries), example.log_evidence) if quantity
+                quantity
+                for quantity in (
+                    *example.probabilities.values(),
+                    *(q for _, q in summaries),
+                    example.log_evidence,
+                )
+                if quantity
             ]
             fields = {"example": example, "results": results, "account": account(example.existence)}
             fields["modeless"] = [

@@ -43,12 +43,15 @@ from derive.terms import (
     Inverse,
     Neg,
     Range,
+    Relation,
+    Span,
     Sym,
     Term,
     as_number,
     base_of,
     call,
     involves,
+    length_of,
     number,
 )
 from derive.terms.vectors import as_filled
@@ -69,7 +72,7 @@ def apart(product: Product, variable: Term) -> tuple[Term, tuple[Factor, ...]]:
 def total(body: Term, index: Sym, size: Term) -> Term:
     """Σ body, term by term and with constant factors outside."""
     if index not in body.free:
-        return multiply(size, body)
+        return multiply(length_of(size), body)
     whole = as_product(body)
     if whole.coefficient != 1 and [isinstance(base, Add) for base, _ in whole.factors] == [True]:
         return multiply(
@@ -80,11 +83,13 @@ def total(body: Term, index: Sym, size: Term) -> Term:
         fixed, varying = apart(part, index)
         inner = product_of(varying)
         if not varying:
-            parts.append(multiply(size, fixed))
+            parts.append(multiply(length_of(size), fixed))
         elif isinstance(inner, Add):
             parts.append(multiply(fixed, total(inner, index, size)))
         elif (filled := as_filled(Big("sum", inner, index, size))) and filled.weight is ONE:
             parts.append(multiply(fixed, Identity(size) if filled.kind == "diagonal" else filled.term))
+        elif (count := _count(inner, index, size)) is not None:
+            parts.append(multiply(fixed, count))
         elif isinstance(inner, Dot):
             places = [k for k, factor in enumerate(inner.factors) if index in factor.free]
             before, after = inner.factors[: places[0]], inner.factors[places[-1] + 1 :]
@@ -94,6 +99,17 @@ def total(body: Term, index: Sym, size: Term) -> Term:
         else:
             parts.append(multiply(fixed, Big("sum", inner, index, size)))
     return add(*parts)
+
+
+def _count(term: Term, index: Sym, size: Term) -> Term | None:
+    """Of the indices up to a point, or after it."""
+    match term:
+        case Indicator((Relation(first, "<=" | "<" as sign, second),)) if not isinstance(size, Span):
+            if first is index and sign == "<=" and index not in second.free:
+                return second
+            if second is index and sign == "<" and index not in first.free:
+                return subtract(size, first)
+    return None
 
 
 def total_over(body: Term, plates: Sequence[Range]) -> Term:
@@ -111,10 +127,10 @@ def product_over(body: Term, plates: Sequence[Range], sink: str = "all") -> Term
 def running_product(body: Term, index: Sym, size: Term, sink: str = "all") -> Term:
     """Π body, with the exponents of each fixed base added."""
     coefficient, factors, decimal = as_product(body)
-    fixed = [(from_product(Product(coefficient, (), decimal)), size)]
+    fixed = [(from_product(Product(coefficient, (), decimal)), length_of(size))]
     fixed += [(base, total(exponent, index, size)) for base, exponent in factors if index not in base.free]
     if coefficient.numerator == 1:
-        fixed[0] = number(coefficient.denominator), negate(size)
+        fixed[0] = number(coefficient.denominator), negate(length_of(size))
     varying = [factor for factor in factors if index in factor[0].free]
     if varying and all(is_negative(exponent) for _, exponent in varying) and sink == "all":
         inverse = product_of((base, negate(exponent)) for base, exponent in varying)

@@ -43,6 +43,7 @@ from derive.terms import (
     Sym,
     Term,
     call,
+    indices_of,
     involves,
     joined,
     juxtaposed,
@@ -170,7 +171,10 @@ def _runs_over_entries(product: Big, variable: Term) -> bool:
     return (
         product.operator == "prod"
         and isinstance(variable, Sym)
-        and any(entry.index is product.index and involves(entry.children[0], variable) for entry in entries)
+        and any(
+            product.index in (indices_of(entry) or (entry.index,)) and involves(entry.children[0], variable)
+            for entry in entries
+        )
     )
 
 

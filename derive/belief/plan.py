@@ -84,7 +84,7 @@ class Plan:
     @cached_property
     def meaning(self) -> list[Any]:
         """The statements, however they were spaced."""
-        return [(statement.terms, statement.span) for statement in self.model.statements]
+        return [(statement.terms, statement.spans) for statement in self.model.statements]
 
     @cached_property
     def carried(self) -> dict[Sym, Term] | None:
@@ -233,6 +233,7 @@ def plan_for(texts: tuple[str, ...], varying: bool) -> Plan:
     model, plan = model_of(texts), None
     if model.abstract:
         raise InputError("a belief needs numbers, and this model has abstract functions")
+    model.require_rows("a belief")
     if plated := any(draw.index for draw in model.priors):
         model = variants.one_entry(model, model.priors)
     observed = frozenset[Sym]().union(*(draw.parents for draw in model.samples))

@@ -8,7 +8,7 @@ from derive.model import Model, build_model
 from derive.moves.document import Document
 from derive.moves.names import Names
 from derive.syntax import Keyword, Statement
-from derive.syntax.statements import Span
+from derive.syntax.statements import IndexRange
 from derive.terms import ONE, Call, Density, Draw, Indexed, Law, Sym, Term, base_of, rewrite, substitute
 
 
@@ -39,7 +39,7 @@ def one_entry(model: Model, draws: Sequence[Draw]) -> Model:
 
     return build_model(
         [
-            replace(s, terms=tuple(rewrite(t, rule) for t in s.terms), span=None if s in indexed else s.span)
+            replace(s, terms=tuple(rewrite(t, rule) for t in s.terms), spans=() if s in indexed else s.spans)
             for s in model.statements
         ]
     )
@@ -53,18 +53,19 @@ def repeated(model: Model) -> Model:
     for draw in model.samples:
         position = model.statements.index(own := model.origins[draw.variable])
         if draw.index and draw.size and not isinstance(draw.size, Sym):
-            span = Span(draw.index, ONE, sizes.setdefault(draw.index, names.fresh("n", "N", "M")))
+            span = IndexRange(draw.index, ONE, sizes.setdefault(draw.index, names.fresh("n", "N", "M")))
             statements = [
-                replace(s, span=span) if s.span and s.span.index is span.index else s for s in statements
+                replace(s, spans=(span,)) if s.spans and s.spans[0].index is span.index else s
+                for s in statements
             ]
         elif not draw.index:
             elsewhere = defined.union(*(_free(other) for other in model.statements if other is not own))
             numbers = [symbol for symbol in draw.parents if not symbol.shape]
             varying = {typed for symbol in (draw.variable, *numbers) for typed in _typed(symbol)} - elsewhere
-            span = Span(names.fresh("i", "t", "r", "s"), ONE, names.fresh("N", "M"))
+            span = IndexRange(names.fresh("i", "t", "r", "s"), ONE, names.fresh("N", "M"))
             entries = {symbol: Indexed(symbol, span.index) for symbol in varying}
             terms = tuple(substitute(term, entries) for term in own.terms)
-            statements[position] = replace(own, terms=terms, span=span)
+            statements[position] = replace(own, terms=terms, spans=(span,))
     return model if statements == list(model.statements) else build_model(statements)
 
 

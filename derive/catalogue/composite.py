@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from typing import Literal
 
+from derive.catalogue.discrete import POINT_MASS
 from derive.catalogue.record import VARIABLE, private
 from derive.terms import (
     INFINITY,
@@ -18,6 +20,7 @@ from derive.terms import (
     Density,
     Div,
     Indexed,
+    Indicator,
     Law,
     Mass,
     Mul,
@@ -29,6 +32,7 @@ from derive.terms import (
     Term,
     base_of,
     is_integer,
+    juxtaposed,
     minus,
     rewrite,
     substitute,
@@ -193,6 +197,87 @@ def censored(law: Law) -> Law:
         integers=(*law.integers, event),
         summary=summary,
         normalised=False,
+        parts=(law,),
+        seal=CATALOGUE,
+    )
+
+
+@cache
+def stretched(*laws: Law) -> Law:
+    """One law after another on one support. Its parameters: theirs, where each but the last ends, and t."""
+    owns = [
+        Density(law, VARIABLE, tuple(private(f"{word}_{number}") for word in law.keywords))
+        for number, law in enumerate(laws, 1)
+    ]
+    ends, time = [private(f"end_{number}") for number in range(1, len(laws))], private("time")
+    after = [(), *((Indicator((Relation(end, "<", time),)),) for end in ends)]
+    until = [*((Indicator((Relation(time, "<=", end),)),) for end in ends), ()]
+    powers = (Pow(own.formula, juxtaposed((*a, *b))) for own, a, b in zip(owns, after, until, strict=True))
+    parameters = (*(base_of(name) for own in owns for name in own.arguments), *ends, time)
+    in_order = (Relation(first, "<=", second) for first, second in pairwise(ends))
+    return Law(
+        family="Stretches",
+        keywords=tuple(name.name[1:] for name in parameters),
+        parameters=parameters,
+        variable=VARIABLE,
+        formula=Mul(tuple(powers)),
+        support=owns[0].support,
+        conditions=(*(condition for own in owns for condition in own.conditions), *in_order),
+        discrete=laws[0].discrete,
+        integers=(*(base_of(own.instance(name)) for own in owns for name in own.law.integers), *ends),
+        cases=laws,
+        seal=CATALOGUE,
+    )
+
+
+@cache
+def switched(law: Law) -> Law:
+    """The law where `on` is 1, and a point mass where it is 0, as a Poisson is at the rate 0."""
+    on, point = private("on"), private("point")
+    return Law(
+        family=f"Switched{law.family}",
+        keywords=(*law.keywords, "on", "point"),
+        parameters=(*law.parameters, on, point),
+        variable=VARIABLE,
+        formula=Pow(law.formula, on),
+        support=(*law.support, Relation(Mul((minus(ONE, on), minus(VARIABLE, point))), "=", ZERO)),
+        conditions=(*law.conditions, Relation(on, ">=", ZERO), Relation(on, "<=", ONE)),
+        discrete=True,
+        integers=(*law.integers, on, point),
+        cases=(law,),
+        seal=CATALOGUE,
+    )
+
+
+@cache
+def closed(law: Law) -> Law:
+    """A law on finitely many values, some of which may have probability zero."""
+    weak = (Relation(c.ordered[0], "<=", c.ordered[1]) if c.strict else c for c in law.conditions)
+    return replace(law, conditions=tuple(weak), seal=CATALOGUE)
+
+
+@cache
+def outcome() -> Law:
+    """A point mass at the indicator of an event."""
+    law = POINT_MASS.law(POINT_MASS.forms[0])
+    ends = Relation(ZERO, "<=", VARIABLE), Relation(VARIABLE, "<=", ONE)
+    return replace(law, support=(*ends, *law.support), seal=CATALOGUE)
+
+
+@cache
+def sided(law: Law) -> Law:
+    """A law on the whole line, cut off below `cut` where `above` is 1, and above it where that is 0."""
+    cut, above, own = private("cut"), private("above"), _generic(law, private("u"))
+    masses = Pow(Mass(own, cut, INFINITY), above), Pow(Mass(own, MINUS_INFINITY, cut), minus(ONE, above))
+    return Law(
+        family=f"Truncated{law.family}",
+        keywords=(*law.keywords, "cut", "above"),
+        parameters=(*law.parameters, cut, above),
+        variable=VARIABLE,
+        formula=Div(law.formula, Mul(masses)),
+        support=(Relation(above, "=", Indicator((Relation(VARIABLE, ">", cut),))),),
+        conditions=(*law.conditions, Relation(above, ">=", ZERO), Relation(above, "<=", ONE)),
+        integers=(*law.integers, above),
         parts=(law,),
         seal=CATALOGUE,
     )

@@ -5,6 +5,9 @@ from derive.catalogue.record import Family, Form
 _FAILURES = "counts the failures before the {} success, from 0"
 
 # fmt: off
+POINT_MASS = Family("PointMass", "equal(x, at)", (
+    Form("at", "c", "", "1", mean="at", variance="0"),
+), discrete=True, integers="at")
 DISCRETE = (
     Family("Bernoulli", "0 <= x <= 1", (
         Form("p", "p", "0 < p < 1", "p^x * (1 - p)^(1 - x)", mean="p", variance="p * (1 - p)"),
@@ -45,5 +48,10 @@ DISCRETE = (
              variance="draws * successes * (population - successes) * (population - draws)"
              " / (max(population, 1)^2 * max(population - 1, 1))"),
     ), discrete=True, integers="population successes draws", keywords_only=True),
+    Family("DiscreteUniform", "lower <= x <= upper", (
+        Form("lower upper", "a b", "lower <= upper", "1 / (upper - lower + 1)",
+             mean="(lower + upper) / 2", variance="((upper - lower + 1)^2 - 1) / 12"),
+    ), discrete=True, integers="lower upper"),
+    POINT_MASS,
 )
 # fmt: on

@@ -37,9 +37,13 @@ from derive.terms import (
     Num,
     Pow,
     Relation,
+    Span,
     Sym,
     Term,
     Transpose,
+    ends_of,
+    indices_of,
+    length_of,
     range_of,
 )
 from derive.terms.vectors import Blocks, Unit, as_filled
@@ -139,7 +143,7 @@ class Evaluator:
         self._point = dict(point)
         self._definitions = definitions or {}
         self._running: set[Sym] = set()
-        self._values: dict[Term, Any] = {}
+        self._values: dict[Any, Any] = {}
 
     def at(self, point: Point) -> "Evaluator":
         """The same, with values for further symbols."""
@@ -154,7 +158,7 @@ class Evaluator:
     def obeys(self, fact: Relation, sizes: Mapping[Sym, Term]) -> bool:
         """Whether the fact certainly holds, for every value of its indices."""
         task = partial(self.true, fact)
-        for index, size in sizes.items():
+        for index, size in reversed(list(sizes.items())):
             if index in fact.free:
                 task = partial(lambda i, n, inner: all(self.each(i, n, inner)), index, size, task)
         try:
@@ -181,15 +185,16 @@ class Evaluator:
         return self.true(relation)
 
     def each(self, index: Sym, size: Term, task: Callable[[], Any]) -> list[Any]:
-        """The task's results as the index runs from 1 to the size."""
-        count = self(size)
-        if not (isinstance(count, fmpq) and count.q == 1 and 1 <= count <= _MAX_TERMS):
+        """The task's results as the index runs over its range."""
+        first, last = map(self, ends_of(size))
+        whole = all(isinstance(end, fmpq) and end.q == 1 for end in (first, last))
+        if not (whole and first <= last <= _MAX_TERMS):
             raise NoValue
         outer, running = self._point.get(index), set(self._running)
         self._running.add(index)
         try:
             results = []
-            for position in range(1, int(count.p) + 1):
+            for position in range(int(first.p), int(last.p) + 1):
                 self._point[index] = fmpq(position)
                 results.append(task())
             return results
@@ -200,11 +205,15 @@ class Evaluator:
                 self._point[index] = outer
 
     def __call__(self, term: Term) -> Any:
+        key: Any = term
         if not self._running.isdisjoint(term.free):
-            return self._value(term)
-        if term not in self._values:
-            self._values[term] = self._value(term)
-        return self._values[term]
+            if not isinstance(term, Big):
+                return self._value(term)
+            # A sum for each group is taken once, however many of the group's members ask for it.
+            key = term, frozenset((index, int(self._point[index])) for index in self._running & term.free)
+        if key not in self._values:
+            self._values[key] = self._value(term)
+        return self._values[key]
 
     def _value(self, term: Term) -> Any:
         match term:
@@ -217,7 +226,9 @@ class Evaluator:
                     raise NoValue
                 return found
             case Entrywise(body, entries):
-                return self.each(entries.index, entries.size, lambda: self(body))
+                # The entries before a later start are not defined.
+                absent = [None] * (int(self(ends_of(entries.size)[0])) - 1)
+                return absent + self.each(entries.index, entries.size, lambda: self(body))
             case Identity(size):
                 return tables.identity(int(float(self(size))))
             case Unit(index, size):
@@ -241,10 +252,16 @@ class Evaluator:
                 return self._mass(self, term)
             case Indexed(base, index) | Component(base, index):
                 entries = self._point[base] if isinstance(base, Sym) and base in self._point else self(base)
-                position = self(index)
-                if isinstance(entries, list) and isinstance(position, fmpq) and position.q == 1:
-                    if 1 <= position <= len(entries):
-                        return entries[int(position.p) - 1]
+                for place in indices_of(term) or (index,):
+                    position = self(place)
+                    whole = isinstance(position, fmpq) and position.q == 1
+                    if not (isinstance(entries, list) and whole and 1 <= position <= len(entries)):
+                        raise NoValue
+                    entries = entries[int(position.p) - 1]
+                if entries is not None:
+                    return entries
+            case Span():
+                return self(length_of(term))
             case Add(terms):
                 return _FUNCTIONS["sum"](*map(self, terms))
             case Neg(inner):

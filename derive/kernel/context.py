@@ -10,7 +10,6 @@ from derive.kernel.field import NIL, Field, FieldFull, TooLarge, Undecided
 from derive.kernel.normal import Normaliser
 from derive.kernel.threads import TURN
 from derive.terms import (
-    ONE,
     ZERO,
     Brace,
     Component,
@@ -24,6 +23,8 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    base_of,
+    ends_of,
     entry_at,
     is_integer,
     substitute,
@@ -77,9 +78,10 @@ class Context:
         """Declare index = 1..size. From here on a fact about x[index] is about every entry."""
         if self.sizes.get(index, size) is not size:
             raise Undecided(f"the index {index.name} already runs over another range")
-        counted = self.whole(size) if isinstance(size, Sym) else self
+        first, last = ends_of(size)
+        counted = self.whole(base_of(last)) if isinstance(last, Sym | Indexed) else self
         extended = replace(counted, sizes={**self.sizes, index: size})
-        return extended.assume(Relation(size, ">=", ONE)) if size.free else extended
+        return extended.assume(Relation(last, ">=", first)) if size.free else extended
 
     def drawing(self, draw: Draw) -> Context:
         if draw.variable in self.draws or draw.variable in self.definitions:

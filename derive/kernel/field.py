@@ -9,7 +9,7 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from derive.terms import Sym
+from derive.terms import Sym, Term
 
 # A sign is the set of values that a quantity may take.
 NEGATIVE, NIL, POSITIVE = 1, 2, 4
@@ -176,6 +176,8 @@ class Field:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.atoms: list[Atom] = []
+        # What each index runs over.
+        self.ranges: dict[Sym, Term] = {}
         self._polynomials = fmpq_mpoly_ctx.get(("a", capacity), "deglex")
         self._unit = self._polynomials.constant(1)
         self._by_key: dict[Hashable, Atom] = {}

@@ -20,10 +20,11 @@ from derive.kernel.field import (
     Undecided,
 )
 from derive.kernel.signs import Signs, definite
-from derive.terms import Sym
+from derive.terms import Span, Sym
 
 # Whole powers and factorials beyond the first, and shifts of Γ beyond the second, stay folded in an atom.
 MAX_UNFOLDED, _MAX_SHIFT = 64, 12
+_INDICATORS = ("indicator", "step")
 
 
 class Value(NamedTuple):
@@ -71,7 +72,7 @@ class Functions:
         num = ratio.num
         if num.total_degree() > 1:
             for atom in self.field.atoms_of(self.field.whole(num)):
-                if atom in self.binary or atom.kind == "indicator":
+                if atom in self.binary or atom.kind in _INDICATORS:
                     num %= atom.ratio.num**2 - atom.ratio.num
         return ratio if num is ratio.num else Ratio(num, ratio.den)
 
@@ -150,7 +151,7 @@ class Functions:
             # Γ(a + I) = Γ(a) a^I, as an indicator I is 0 or 1.
             rest = argument - atom.ratio
             if (
-                atom.kind == "indicator"
+                atom.kind in _INDICATORS
                 and atom not in field.atoms_of(rest)
                 and self.signs.of(rest) == POSITIVE
             ):
@@ -243,8 +244,11 @@ class Functions:
         if self.sum_words and (moved := self.sum_words(varying, below, index, size)) is not None:
             return moved
         lone = field.lone(summand.num) if below.is_one() else None
-        if lone and lone.kind == "indicator" and self._picks_one(lone, index, size):
-            return field.one
+        if lone and not isinstance(field.ranges.get(index), Span):
+            if lone.kind == "indicator" and self._picks_one(lone, index, size):
+                return field.one
+            if lone.kind == "step" and (count := self._steps(lone.argument, index, size)) is not None:
+                return count
         ranges = {index: size}
         # Σ_k a[k] Σ_i b[i, k] and Σ_i Σ_k a[k] b[i, k] become one atom.
         inner = [atom for atom in varying if atom.kind == "sum"]
@@ -253,6 +257,10 @@ class Functions:
             fixed_sizes = all(index not in field.free(other) for other in others.values())
             if fixed_sizes and index not in others and field.free(summand).isdisjoint(others):
                 summand, ranges = summand / inner[0].ratio * nested, ranges | others
+                if (rest := self._without_label(summand, index, size)) is not None:
+                    for other, extent in others.items():
+                        rest = self.total(rest, other, extent)
+                    return rest
         free = (field.free(summand) - ranges.keys()).union(*map(field.free, ranges.values()))
         key = summand.key, frozenset((name, extent.key) for name, extent in ranges.items())
         atom = field.atom("sum", key, (summand, ranges), free)
@@ -261,6 +269,14 @@ class Functions:
             self.signs.learn(atom.ratio, sign)
         return atom.ratio
 
+    def _without_label(self, summand: Ratio, index: Sym, size: Ratio) -> Ratio | None:
+        """The sum over the index, where that occurs only in one indicator that picks a value of it."""
+        own = [atom for atom in self.field.atoms_of(summand) if index in atom.free]
+        if len(own) == 1 and own[0].kind == "indicator" and self._picks_one(own[0], index, size):
+            rest = summand / own[0].ratio
+            return None if index in self.field.free(rest) else rest
+        return None
+
     def _picks_one(self, indicator: Atom, index: Sym, size: Ratio) -> bool:
         """Whether the atom is 1[x = index], for a whole number x that lies between 1 and the size."""
         if indicator.argument is None or indicator.argument[0] is not index:
@@ -268,6 +284,17 @@ class Functions:
         value = indicator.argument[1]
         margins = (value - self.field.one, size - value)
         return index not in self.field.free(value) and not any(self.signs.of(m) & NEGATIVE for m in margins)
+
+    def _steps(self, gap: Ratio, index: Sym, size: Ratio) -> Ratio | None:
+        """How many t from 1 to the size have c − t ≥ 0, or t − c ≥ 0, for a whole c within the range."""
+        field = self.field
+        own = field.atom("symbol", index, index, index.free).ratio
+        for count in (gap + own, size + gap - own + field.one):
+            if index not in field.free(count) and not any(
+                self.signs.of(m) & NEGATIVE for m in (count, size - count)
+            ):
+                return count
+        return None
 
     def maximum(self, candidates: list[Ratio], over: tuple[Sym, Ratio] | None = None) -> Ratio:
         """The largest candidate; with `over`, the largest value of one candidate as the index runs."""

@@ -1,9 +1,10 @@
 """Decides whether two lines are equal, proportional, or equal up to an added constant."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from derive.kernel.context import Context
+from derive.kernel.entries import in_range
 from derive.kernel.field import POSITIVE, Ratio, TooLarge, Undecided
 from derive.kernel.functions import Value
 from derive.kernel.normal import Normaliser
@@ -52,13 +53,18 @@ def establish(
     laws = [context.unfold(law) for law in laws]
     for side in (left, right):
         context.require_visible(about, side)
-    for index in context.sizes:
+    one: dict[Sym, Term] = {}
+    for index, size in context.sizes.items():
         if index in left.free | right.free:
             # A line about x[i] is about one i, while a fact about x[i] is about all of them.
-            one = {index: unused(index.name, left.free | right.free)}
-            context = context.assume(*(substitute(fact, one) for fact in context.facts))
-            left, right = substitute(left, one), substitute(right, one)
-            laws = [substitute(law, one) for law in laws]
+            one[index] = fixed = unused(index.name, left.free | right.free)
+            context = context.whole(fixed).assume(*in_range(fixed, substitute(size, one)))
+    if one:
+        context = context.assume(
+            *(substitute(fact, one) for fact in context.facts if _is_instance(context, fact, one))
+        )
+        left, right = substitute(left, one), substitute(right, one)
+        laws = [substitute(law, one) for law in laws]
     try:
         if not _termwise(context, left, link, right, about, laws):
             _establish(context, left, link, right, about, laws, frozenset())
@@ -67,6 +73,12 @@ def establish(
         if written == (left, right):
             raise
         _establish(context, written[0], link, written[1], about, laws, frozenset())
+
+
+def _is_instance(context: Context, fact: Relation, fixed: Mapping[Sym, Term]) -> bool:
+    """Not where an index stays free whose range is that for another value of a fixed one."""
+    left_free = (fact.free & context.sizes.keys()) - fixed.keys()
+    return all(context.sizes[index].free.isdisjoint(fixed) for index in left_free)
 
 
 def _has_density(term: Term) -> bool:
@@ -163,9 +175,9 @@ def _establish(
             )
 
 
-def is_binary(context: Context, symbol: Sym) -> bool:
+def is_binary(context: Context, symbol: Term) -> bool:
     ends = between(ZERO, symbol, ONE, strict=False)
-    return symbol in context.integers and not symbol.shape and all(map(context.holds, ends))
+    return base_of(symbol) in context.integers and not symbol.shape and all(map(context.holds, ends))
 
 
 def _integral_factor(term: Term) -> Integral | None:
@@ -239,7 +251,8 @@ def support(context: Context, term: Term) -> list[Relation]:
         case Div(inner, _) | Neg(inner):
             return support(context, inner)
         case Big("prod", body, index, size):
-            for declared, declared_size in context.sizes.items():
+            own = [(index, context.sizes[index])] if index in context.sizes else []
+            for declared, declared_size in (*own, *context.sizes.items()):
                 if declared_size is size and declared not in term.free:
                     return support(context, substitute(body, {index: declared}))
     return []

@@ -83,6 +83,8 @@ class Matrices:
             raise Undecided("a number or list stands where a matrix is needed")
         match term:
             case Sym() | Indexed() | Moment():
+                if isinstance(term, Indexed):
+                    self._scalars.meet(term)
                 mirror = term if term in self._symmetric else Transpose(term)
                 return {(words.letter("symbol", term, mirror, term.shape, term.free, None),): one}
             case Identity():

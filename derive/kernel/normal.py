@@ -11,6 +11,7 @@ from flint import fmpq
 
 from derive.kernel import signs
 from derive.kernel.balls import enclosure
+from derive.kernel.entries import Entries, in_range
 from derive.kernel.field import (
     ANY,
     NEGATIVE,
@@ -55,12 +56,14 @@ from derive.terms import (
     Pow,
     Prob,
     Relation,
+    Span,
     Sym,
     Term,
     as_number,
     call,
     half_bessel,
     is_integer,
+    length_of,
     minus,
     number,
     range_of,
@@ -141,6 +144,9 @@ class Normaliser:
         self._signs: dict[tuple[Term, bool], int] = {}
         self._to_sum: list[Relation] = list(weaker._to_sum) if weaker else []
         self._assumed: set[Relation] = set(weaker._assumed) if weaker else set()
+        self._instances: set[Relation] = set(weaker._instances) if weaker else set()
+        self._entries: Entries = Entries(sizes, weaker._entries if weaker else None)
+        self.field.ranges.update(sizes)
         for entry in self._binary:
             canonical = {index: self._index_for[sizes[index]] for index in entry.free & sizes.keys()}
             self.functions.binary.update(self.field.atoms_of(self.flat(substitute(entry, canonical))))
@@ -149,11 +155,41 @@ class Normaliser:
         for fact in new * 2:
             if fact not in self._assumed and self._assume(fact):
                 self._assumed.add(fact)
+        for entry in list(self._entries.met) if new else ():
+            self.meet(entry)
+
+    def meet(self, entry: Term) -> None:
+        """Take on, at this entry, the facts about every entry."""
+        for fact in self._entries.instances(entry, self):
+            if fact not in self._instances:
+                self._instances.add(fact)
+                self._assumed.add(fact)
+                self._learn(fact)
+                for binary in _binary(tuple(self._assumed), self._integers) & {entry}:
+                    self.functions.binary.update(self.field.atoms_of(self.flat(binary)))
+
+    def runs_over(self, index: Term, size: Term) -> bool:
+        """Whether the index is a whole number within the range."""
+        if isinstance(index, Sym) and self.field.ranges.get(index) is size:
+            return True
+        return self._is_integer(index) and all(map(self.holds, in_range(index, size)))
+
+    def _is_integer(self, term: Term) -> bool:
+        return is_integer(term, self._integers | self.field.ranges.keys())
 
     def _assume(self, fact: Relation) -> bool:
         indices = [index for index in self._sizes if index in fact.free]
         if len(indices) == 1:
             fact = substitute(fact, {indices[0]: self._index_for[self._sizes[indices[0]]]})
+        if not self._learn(fact):
+            return False
+        if indices:
+            self._entries.note(fact)
+        if len(indices) == 1 and not fact.slack.shape and len(self.value(fact.slack).factor.num) > 1:
+            self._to_sum.append(fact)
+        return True
+
+    def _learn(self, fact: Relation) -> bool:
         try:
             if fact.slack.shape:
                 self.matrices.assume(fact)
@@ -173,8 +209,6 @@ class Normaliser:
                 if self.signs.evident(atom.ratio) == ANY:
                     self.signs.learn(atom.ratio, self.signs.of(atom.ratio))
         self._signs.clear()
-        if len(indices) == 1 and len(slack.num) > 1:
-            self._to_sum.append(fact)
         return True
 
     def _sum_facts(self) -> None:
@@ -263,6 +297,11 @@ class Normaliser:
     def value(self, term: Term) -> Value:
         if term not in self._values:
             self._values[term] = self._value(term)
+            if isinstance(term, Indexed | Component):
+                self.meet(term)
+            elif term in self.field.ranges and isinstance(term, Sym):
+                for end in in_range(term, self.field.ranges[term]):
+                    self._learn(end)
         return self._values[term]
 
     def _value(self, term: Term) -> Value:
@@ -283,6 +322,8 @@ class Normaliser:
                     ANY if arguments else POSITIVE,
                 )
                 return functions.plain(atom.ratio)
+            case Span():
+                return self.value(length_of(term))
             case Mass():
                 return self._mass(term)
             case Sym() | Indexed() | Component() | Moment():
@@ -457,10 +498,11 @@ class Normaliser:
         return self.functions.flat(self.require(term.size, POSITIVE))
 
     def bound(self, term: Big) -> tuple[Term, Sym]:
-        """The body in the index whose facts hold over this range, or else in one that has no facts."""
+        """The body in the first index of this range, or else in one that runs over no other."""
         index = self._index_for.get(term.size)
         if index is None or index in term.free:
             index = unused(f"k{id(term.size)}_", term.free)
+            self.field.ranges[index] = term.size
         return substitute(term.body, {term.index: index}), index
 
     def _big(self, term: Big) -> Value:
@@ -486,8 +528,12 @@ class Normaliser:
         gap, picked = self.flat(slack), None
         if condition.sign == "=":
             gap = gap if gap.num.leading_coefficient() > 0 else -gap
-            if isinstance(condition.right, Sym) and is_integer(condition.left, self._integers):
+            if isinstance(condition.right, Sym) and self._is_integer(condition.left):
                 picked = condition.right, self.flat(condition.left)
+        elif self._is_integer(slack):
+            # Among whole numbers, t < k is t ≤ k − 1.
+            gap = gap - self.field.one if condition.strict else gap
+            return self.field.atom("step", gap.key, gap, slack.free, NON_NEGATIVE).ratio
         key = gap.key, condition.sign == "=", condition.strict, picked and picked[0]
         return self.field.atom("indicator", key, picked, slack.free, NON_NEGATIVE).ratio
 

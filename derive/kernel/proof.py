@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from derive.kernel.context import Context
-from derive.kernel.field import Undecided
+from derive.kernel.field import TooLarge, Undecided
 from derive.kernel.judge import Link, between, establish
+from derive.kernel.labels import grouped
 from derive.kernel.rules import Rule
 from derive.kernel.seal import SEAL, Sealed
 from derive.terms import (
@@ -17,13 +18,13 @@ from derive.terms import (
     Component,
     Density,
     Entrywise,
-    Indexed,
     Integral,
     Moment,
     Prob,
     Relation,
     Sym,
     Term,
+    indexed,
     range_of,
     rewrite,
 )
@@ -127,8 +128,16 @@ def define(
     """Name a value. The result's context holds the definition."""
     extended = context.define(symbol, value)
     name: Term = symbol
-    if isinstance(value, Entrywise):
-        name, value = (Component if range_of(symbol) else Indexed)(symbol, value.range.index), value.body
+    indices = []
+    while isinstance(value, Entrywise):
+        indices.append(value.range.index)
+        value = value.body
+    if indices:
+        name = (
+            Component(indexed(symbol, indices[:-1]), indices[-1])
+            if range_of(symbol)
+            else indexed(symbol, indices)
+        )
     step = Step(SEAL, extended, name, "eq", value, reason, "definition")
     return Derivation(SEAL, extended, name, frozenset(about), (step,))
 
@@ -226,7 +235,7 @@ def grounded(
         elif isinstance(ground, Rule):
             rule = ground.apply
             changed = [context.unfold(rewrite(side, lambda part: rule(context, part))) for side in sides]  # noqa: B023
-            cites += [ground.name] * (changed != sides)
+            cites += [ground.name] if ground.name and changed != sides else []
             sides = changed
         elif ground.relation == "eq":
             sides = [_by_lemma(context, side, ground) for side in sides]
@@ -246,5 +255,12 @@ def check(
 ) -> tuple[str, ...]:
     """Establish one step, and name the trusted facts that it used."""
     left, right, laws, cites = grounded(context, left, link, right, about, grounds)
-    establish(context, left, link, right, about, laws)
+    try:
+        establish(context, left, link, right, about, laws)
+    except Undecided as failure:
+        # θ[zᵢ] on one side may be θₖ on the other.
+        sides = grouped(context, left), grouped(context, right)
+        if isinstance(failure, TooLarge) or sides == (left, right):
+            raise
+        establish(context, sides[0], link, sides[1], about, laws)
     return cites

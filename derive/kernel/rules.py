@@ -109,7 +109,9 @@ def _model(context: Context, term: Term) -> Term | None:
         if not density.law.exact:
             factors.append(Apply(Sym(f"#c_{draw.variable.name}"), ()))
         if entry:
-            return juxtaposed([*factors, density]) if entry is draw.density.at else None
+            return (
+                juxtaposed([*factors, density]) if entry is draw.density.at and not draw.is_lagged else None
+            )
         factors.append(repeated(density, draw))
     return juxtaposed(factors)
 

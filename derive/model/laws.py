@@ -1,12 +1,14 @@
 """The right side of `~` as a density: a family, a formula, or something made from those."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import cast
 
 from derive.algebra import negate, tidy
 from derive.catalogue import VARIABLE, Family, composite, ranks_of
 from derive.kernel import Context, Scope
 from derive.kernel.supports import solve
 from derive.model.calls import check_functions, find_family, usage
+from derive.model.stretches import STRETCHES
 from derive.printing import source
 from derive.syntax import Keyword, Statement
 from derive.terms import (
@@ -18,11 +20,13 @@ from derive.terms import (
     Density,
     Div,
     Indexed,
+    Indicator,
     Mul,
     Pow,
     Relation,
     Term,
     base_of,
+    indices_of,
     juxtaposed,
     rewrite,
     support_of,
@@ -66,6 +70,11 @@ class LawReader:
                 "the right side of ~ must be a family with its arguments, such as Gamma(a, b)"
             )
         name = right.function.lower()
+        if name == STRETCHES:
+            return self._stretches(right.arguments)
+        if name == "pointmass" and right.arguments and all(isinstance(a, Relation) for a in right.arguments):
+            event = tuple(cast(Relation, relation.map(self._value)) for relation in right.arguments)
+            return Density(composite.outcome(), self._at, (Indicator(event),))
         if name in FORMULAS:
             return self._formula(name, right.arguments)
         if name in _WRAPPERS:
@@ -153,6 +162,18 @@ class LawReader:
             self._at,
             inner.arguments + values,
         )
+
+    def _stretches(self, arguments: tuple[Term, ...]) -> Density:
+        parts, ends = list(map(self.read, arguments[::2])), map(self._value, arguments[1::2])
+        if any(
+            part.support != parts[0].support or part.law.discrete != parts[0].law.discrete for part in parts
+        ):
+            raise self._statement.error("the stretches of a sample must have one support")
+        if any(not part.law.recorded or not part.law.normalised or ranks_of(part.law) for part in parts):
+            raise self._statement.error("each stretch of a sample must be from a named family of numbers")
+        own = (argument for part in parts for argument in part.arguments)
+        law = composite.stretched(*(part.law for part in parts))
+        return Density(law, self._at, (*own, *ends, *indices_of(self._at)))
 
     def _mixture(self, right: Add) -> Density:
         parts = []

@@ -12,16 +12,32 @@ from typing import cast
 from derive.algebra import tidy
 from derive.errors import InputError
 from derive.kernel import Context
+from derive.model.indices import lag_of, occurrences, plates_of
 from derive.model.jeffreys import OPEN, filled_in, open_ranges
 from derive.model.laws import UNSTATED
+from derive.model.names import whole_entries
 from derive.model.ranges import Ranges, entries
 from derive.model.resolve import Definition, Resolver
 from derive.model.shapes import Shapes
+from derive.model.switches import in_stretches, with_switch
 from derive.printing import source
 from derive.syntax import Statement
 from derive.syntax.typed import plain, spelled
-from derive.terms import ONE, Density, Draw, Indexed, Range, Relation, Sym, Term, base_of
-from derive.terms.names import GREEK, Name, read_name
+from derive.terms import (
+    ONE,
+    ZERO,
+    Big,
+    Density,
+    Draw,
+    Indexed,
+    Range,
+    Relation,
+    Span,
+    Sym,
+    Term,
+    base_of,
+    indices_of,
+)
 
 MAX_STATEMENTS, _MAX_OPEN = 100, 4
 Draws = dict[Sym, tuple[Draw, Statement]]
@@ -41,6 +57,8 @@ class Model:
     read: Callable[[Statement], Density]
     # The statement that gave each variable its distribution.
     origins: dict[Sym, Statement]
+    # Each variable's statements as the page gives them, where a law is switched off or drawn in stretches.
+    as_stated: dict[Sym, list[Draw]]
 
     @property
     def unknowns(self) -> tuple[Sym, ...]:
@@ -52,8 +70,32 @@ class Model:
 
     @property
     def constants(self) -> list[Term]:
-        varying = {*self.context.draws, *self.context.sizes.values()}
+        varying = {*self.context.draws, *self.counts}
         return [entry for symbol, entry in self.entries.items() if symbol not in varying]
+
+    @property
+    def counts(self) -> list[Sym]:
+        """The names that say how far the indices run."""
+        sizes = self.context.sizes
+        return list(dict.fromkeys(base_of(entry) for size in sizes.values() for entry in entries(size)))
+
+    def plates_of(self, symbol: Sym) -> tuple[Range, ...]:
+        """What the name's indices run over."""
+        indices = map(base_of, indices_of(self.entries.get(symbol, symbol)))
+        return tuple(Range(index, self.context.sizes[index]) for index in indices)
+
+    def in_rows(self, draw: Draw) -> bool:
+        """Whether the statement is one row, or rows that are each drawn alike whatever the others are."""
+        plain = all(entry.index in self.context.sizes for entry in occurrences([draw.density]))
+        whole = not any(isinstance(plate.size, Span) for plate in draw.plates)
+        return plain and whole and len(draw.density.law.cases) < 2
+
+    def require_rows(self, work: str) -> None:
+        for draw in self.context.draws.values():
+            if not self.in_rows(draw):
+                raise self.origins[draw.variable].error(
+                    f"{work} needs data in rows with one index, and no labels, lags or stretches"
+                )
 
     @property
     def names(self) -> set[Sym]:
@@ -100,21 +142,20 @@ def build_model(statements: Sequence[Statement]) -> Model:
     unknowns = _unknowns(resolver)
     typed = [term for statement in statements for term in statement.terms]
     taken = {*resolver.sizes, *(s for term in (*typed, *resolver.sizes.values()) for s in term.free)}
-    shapes = Shapes(list(resolver.draws.values()), taken, unknowns)
+    shapes = Shapes(list(resolver.draws.values()), taken, unknowns, resolver.sizes)
 
     def finished(density: Density, statement: Statement) -> Density:
         # 10^2 stays as typed, unless a definition was substituted into the statement.
         return density if statement.terms[1].free.isdisjoint(resolver.definitions) else tidy(density)
 
-    draws: dict[Sym, tuple[Draw, Statement]] = {}
+    sizes, draws = dict(resolver.sizes), Draws()
     for density, (_, statement) in zip(shapes.densities, resolver.draws.values(), strict=True):
-        index = base_of(density.at.index) if isinstance(density.at, Indexed) else None
         draw = Draw(
-            base_of(density.at),
-            finished(density, statement),
-            (Range(index, resolver.sizes[index]),) if index else (),
+            base_of(density.at), finished(density, statement), plates_of(density.at, sizes, statement)
         )
         draws[draw.variable] = draw, statement
+    as_stated = {variable: in_stretches(draw) for variable, (draw, _) in draws.items()}
+    _link(draws)
     assumed = [(term, s) for s in statements if s.kind == "assumption" for term in s.terms]
     stated = [(shapes.shaped(resolver.term(term, s), s), s) for term, s in assumed]
     hidden = {variable for variable in draws if Sym(variable.name) in unknowns}
@@ -122,8 +163,13 @@ def build_model(statements: Sequence[Statement]) -> Model:
         (shapes.shaped(resolver.term(t, s), s), s) for s in statements if s.kind == "integer" for t in s.terms
     ]
     _count_where_needed(draws, whole)
-    ranges = _with_open_priors(lambda: _start(resolver.sizes, shapes, draws, stated, whole), draws, hidden)
-    used = _entries(resolver.sizes, draws, stated)
+    for index in sizes.keys() & draws.keys():
+        raise draws[index][1].error(f"{source(index)} is already an index")
+    uses = [*((draw.density, statement) for draw, statement in draws.values()), *stated]
+    used = whole_entries(
+        uses, sizes, shapes.categories, [*taken, *(s for r in shapes.ranges for s in r.free)]
+    )
+    ranges = _with_open_priors(lambda: _start(sizes, shapes, draws, used, stated, whole), draws, hidden)
     for entry, statement in whole:
         if not entry.free <= used.keys() | resolver.sizes.keys():
             raise statement.error(f"no other statement uses {source(entry)}")
@@ -146,7 +192,22 @@ def build_model(statements: Sequence[Statement]) -> Model:
         context=ranges.context,
         read=read,
         origins={variable: statement for variable, (_, statement) in draws.items()},
+        as_stated=as_stated,
     )
+
+
+def _link(draws: Draws) -> None:
+    """Tell each statement the plates of the variables that it uses, and which of those turn its law off."""
+    binary = [
+        v
+        for v, (draw, _) in draws.items()
+        if draw.density.law.discrete and draw.density.limits == (ZERO, ONE)
+    ]
+    for variable, (draw, statement) in draws.items():
+        homes = tuple(
+            (v, other.plates) for v, (other, _) in draws.items() if v in draw.parents and other.plates
+        )
+        draws[variable] = replace(draw, density=with_switch(draw.density, binary), homes=homes), statement
 
 
 def _on_integers(density: Density) -> Density:
@@ -169,11 +230,27 @@ def _count_where_needed(draws: Draws, stated: list[tuple[Term, Statement]]) -> N
             )
 
 
+def _check_lags(density: Density, statement: Statement, sizes: dict[Sym, Term], unknown: bool) -> None:
+    """An entry may depend on earlier ones only."""
+    variable = base_of(density.at)
+    for entry in (e for argument in density.arguments for e in entries(argument) if base_of(e) is variable):
+        pairs = list(zip(indices_of(density.at), indices_of(entry), strict=False))
+        lags = [lag[1] for own, index in pairs if (lag := lag_of(index, sizes)) and lag[0] is own]
+        summed = any(isinstance(part, Big) and variable in part.free for part in density.walk())
+        if len(lags) < len(pairs) or not any(lags) or min(lags) < 0 or summed:
+            raise statement.error(f"the distribution of {source(variable)} depends on itself")
+        if unknown:
+            raise statement.error(
+                f"{source(variable)} depends on its own past, which only data may do; "
+                f"if it is data, add `observe {source(variable)}`"
+            )
+
+
 def _unknowns(resolver: Resolver) -> set[Sym]:
     """The variables that another statement uses."""
     draws = resolver.draws
     parents = {
-        v: [other for other in draws if any(other in a.free for a in d.arguments)]
+        v: [other for other in draws if other is not v and any(other in a.free for a in d.arguments)]
         for v, (d, _) in draws.items()
     }
     try:
@@ -181,8 +258,16 @@ def _unknowns(resolver: Resolver) -> set[Sym]:
     except CycleError as cycle:
         variable = cycle.args[1][0]
         raise draws[variable][1].error(f"the distribution of {source(variable)} depends on itself") from None
-    unknowns = {parent for found in parents.values() for parent in found}
-    idle = [variable for variable in draws if variable not in unknowns and not parents[variable]]
+    used = {parent for found in parents.values() for parent in found}
+    for name, statement in resolver.observed:
+        if name not in draws:
+            raise statement.error(f"{source(name)} has no distribution, so it cannot be observed")
+    unknowns = used - {name for name, _ in resolver.observed}
+    for variable, (density, statement) in draws.items():
+        _check_lags(density, statement, resolver.sizes, variable in unknowns)
+    if resolver.observed and not unknowns:
+        raise resolver.observed[0][1].error("every variable is observed, so nothing is unknown")
+    idle = [variable for variable in draws if variable not in used and not parents[variable]]
     if not idle:
         return unknowns
     # Of a likelihood and a prior that miss each other, the prior is the one to point at.
@@ -201,23 +286,22 @@ def _start(
     sizes: dict[Sym, Term],
     shapes: Shapes,
     draws: Draws,
+    used: dict[Sym, Term],
     stated: list[tuple[Term, Statement]],
     whole: list[tuple[Term, Statement]],
 ) -> Ranges:
     """The sizes and the stated assumptions."""
     context = Context().whole(*(base_of(entry) for entry, _ in whole))
     for index, size in sizes.items():
-        if size in draws:
-            raise draws[base_of(size)][1].error(
-                f"{source(size)} is the size of a sample, so it must be known"
-            )
+        for drawn in size.free & draws.keys():
+            raise draws[drawn][1].error(f"{source(drawn)} is the size of a sample, so it must be known")
         context = context.indexing(index, size)
         if any(index in entries(a) for draw, _ in draws.values() for a in draw.density.arguments):
             context = context.assume(Relation(index, ">=", ONE)).whole(index)
     for listed in shapes.ranges:
         context = context.indexing(listed.index, listed.size)
     context = context.whole(*shapes.dimensions).assume(*(Relation(d, ">=", ONE) for d in shapes.dimensions))
-    ranges = Ranges(context, draws)
+    ranges = Ranges(context, draws, used)
     for fact, statement in stated:
         if not fact.free.isdisjoint(draws):
             name = source(*(variable for variable in draws if variable in fact.free))
@@ -262,33 +346,3 @@ def _with_open_priors(start: Callable[[], Ranges], draws: Draws, unknowns: set[S
         else:
             break
     return ranges
-
-
-def _entries(sizes: dict[Sym, Term], draws: Draws, stated: list[tuple[Term, Statement]]) -> dict[Sym, Term]:
-    """Each name is used in one way, and no two names print alike."""
-    found: dict[Sym, Term] = {}
-    printed: dict[Name, Sym] = {}
-    for term, statement in [*((draw.density, s) for draw, s in draws.values()), *stated]:
-        indices = [index for index in sizes if index in term.free]
-        for entry in [*entries(term), *indices, *(e for size in sizes.values() for e in entries(size))]:
-            symbol = base_of(entry)
-            earlier = found.setdefault(symbol, entry)
-            if type(earlier) is not type(entry):
-                raise statement.error(f"{source(symbol)} is used both with and without an index")
-            if isinstance(entry, Indexed) and isinstance(earlier, Indexed):
-                if sizes[base_of(entry.index)] is not sizes[base_of(earlier.index)]:
-                    raise statement.error(
-                        f"{source(earlier)} and {source(entry)} would have different lengths"
-                    )
-            name = read_name(symbol.name).root
-            if not all(word.isascii() or word in GREEK for word in (name.stem, *name.subscripts)):
-                raise statement.error(f"the name {symbol.name} cannot be typeset; use Latin or Greek letters")
-            if (twin := printed.setdefault(name, symbol)) is not symbol:
-                raise statement.error(
-                    f"{twin.name} and {symbol.name} would print alike; are they one quantity?"
-                )
-    for index in sizes:
-        if index in draws:
-            raise draws[index][1].error(f"{source(index)} is already an index")
-        found.pop(index, None)
-    return found

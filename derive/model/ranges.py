@@ -1,15 +1,17 @@
 """The range of each constant, from where it is used, and the refusal of a model that has none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from derive.algebra import as_product, scale_of, solved, tidy
 from derive.catalogue.composite import is_formula
 from derive.kernel import Context, TooLarge, Undecided, refuted
 from derive.kernel.balls import Evaluator
+from derive.kernel.entries import in_range
 from derive.kernel.field import NON_NEGATIVE, NON_ZERO
 from derive.kernel.judge import is_binary, opened
 from derive.kernel.matrices import NotDefinite
 from derive.kernel.normal import OutOfDomain
+from derive.model.indices import lag_of
 from derive.printing import source
 from derive.search.counterexamples import counterexample
 from derive.syntax import Statement
@@ -23,6 +25,7 @@ from derive.terms import (
     Big,
     Call,
     Component,
+    Density,
     Dot,
     Draw,
     Entrywise,
@@ -34,18 +37,22 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    indices_of,
     non_zero,
     range_of,
-    substitute,
+    rewrite,
 )
 
 
 def entries(term: Term) -> list[Term]:
     """The symbols and indexed entries of a term, in order."""
-    if isinstance(term, Sym | Indexed):
+    if isinstance(term, Sym):
         return [term]
+    if isinstance(term, Indexed | Component):
+        labels = [label for label in entries(term.index) if isinstance(label, Indexed)]
+        return [*([term] if isinstance(term, Indexed) else entries(term.whole)), *labels]
     inner = () if isinstance(term, Identity) else term.children
-    inner = inner[:1] if isinstance(term, Big | Component | Entrywise) else inner
+    inner = inner[:1] if isinstance(term, Big | Entrywise) else inner
     return list(dict.fromkeys(entry for child in inner for entry in entries(child)))
 
 
@@ -56,12 +63,14 @@ def _is_absolute(condition: Relation) -> bool:
 class Ranges:
     """Grows a context one statement at a time, parents first. `assumed` lists what it took for granted."""
 
-    def __init__(self, context: Context, random: Iterable[Sym]) -> None:
-        self.context, self._random = context, frozenset(random)
+    def __init__(self, context: Context, random: Iterable[Sym], whole: Mapping[Sym, Term]) -> None:
+        """`whole` has each name at indices that run over all its entries."""
+        self.context, self._random, self._whole = context, frozenset(random), whole
         self._observed: set[Sym] = set()
         self.assumed: list[Relation] = []
 
     def assume(self, fact: Relation, statement: Statement, cause: str = "") -> None:
+        fact = rewrite(fact, self._for_all)
         if isinstance(fact.left, Add) and len(fact.free) == 1 and fact.sign != "=":
             # 1 − w > 0 as w < 1.
             fact = solved(fact, *fact.free) or fact
@@ -76,10 +85,41 @@ class Ranges:
         self.context = self.context.assume(fact)
         self.assumed.append(fact)
 
+    def _for_all(self, term: Term) -> Term | None:
+        """What is needed of the entry that a label picks is asked of all."""
+        if isinstance(term, Indexed) and term.base not in self._random:
+            return term if self.context.sizes.keys() >= {*indices_of(term)} else self._whole.get(term.base)
+        return None
+
+    def _require_in_range(self, density: Density, statement: Statement) -> None:
+        """Each label and fixed index, the innermost first."""
+        sizes = self.context.sizes
+        for entry in reversed(list(dict.fromkeys(density.walk()))):
+            if isinstance(entry, Component) and (listed := range_of(entry.whole)):
+                places = [(entry.index, listed.size)]
+            elif isinstance(entry, Indexed):
+                ends = (sizes[base_of(index)] for index in indices_of(self._whole[entry.base]))
+                places = list(zip(indices_of(entry), ends, strict=True))
+            else:
+                continue
+            for index, size in (place for place in places if not lag_of(place[0], dict(sizes))):
+                cause = f"the index in {source(entry)} must be"
+                self._require_whole(index, f"{cause} a whole number", statement)
+                for end in in_range(index, size):
+                    self._require(end, statement, f"{cause} in range: it needs ")
+
     def admit(self, draw: Draw, statement: Statement, unknown: bool) -> None:
         """Add a statement, with the ranges that make its arguments legal and the range of its variable."""
         density, family = draw.density, draw.density.law.family
         self._observed |= set() if unknown else {draw.variable}
+        if draw.is_lagged:
+            # The first entries are taken as given, and lie in the support like the rest.
+            given = density.moved(self._whole[draw.variable])
+            fixed = (bound for bound in given.support if bound.free & self._random == {draw.variable})
+            self.context = self.context.whole(*[draw.variable] * density.law.discrete).assume(
+                *map(tidy, fixed)
+            )
+        self._require_in_range(density, statement)
         for name in density.law.integers:
             self._require_whole(
                 density.instance(name), f"{family} needs a whole number for {source(name)}", statement
@@ -108,13 +148,13 @@ class Ranges:
                 self._require(room, statement, "the support is empty unless ")
             self._admit_formula(tidy(density.formula), bounds, statement)
         # A bound that moves with another variable is part of the density, and an indicator carries it.
-        fixed = [bound for bound in bounds if bound.free & self._random == {draw.variable}]
-        if len(fixed) > 2 - (INFINITY in density.limits) and not draw.variable.shape:
+        own = [bound for bound in bounds if bound.free & self._random == {draw.variable}]
+        if len(own) > 2 - (INFINITY in density.limits) and not draw.variable.shape:
             # Of two bounds on one side, one may imply the other.
-            for bound in reversed(fixed):
+            for bound in reversed(own):
                 self.context = self.context.granting([bound])
         else:
-            self.context = self.context.assume(*fixed)
+            self.context = self.context.assume(*own)
         self.context = self.context.drawing(draw)
 
     def _admit_formula(self, formula: Term, bounds: list[Relation], statement: Statement) -> None:
@@ -149,6 +189,8 @@ class Ranges:
 
     def _require_whole(self, term: Term, cause: str, statement: Statement) -> None:
         constants = [base_of(entry) for entry in entries(term) if base_of(entry) not in self._random]
+        if self.context.is_integer(term):
+            return
         self.context = self.context.whole(*constants)
         if not self.context.is_integer(term):
             raise statement.error(f"{cause}, and {source(term)} need not be one")
@@ -195,9 +237,10 @@ class Ranges:
             return
         if self.context.holds(condition):
             return
-        if binary := next((e for e in random if isinstance(e, Sym) and is_binary(self.context, e)), None):
+        if binary := next((e for e in random if is_binary(self.context, e)), None):
             for value in (ZERO, ONE):
-                self._require(tidy(substitute(condition, {binary: value})), statement, cause)
+                case = rewrite(condition, lambda part: value if part is binary else None)  # noqa: B023
+                self._require(tidy(case), statement, cause)
             self.context = self.context.assume(condition)
             return
         ranges = self._simple_ranges(condition)

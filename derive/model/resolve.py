@@ -8,7 +8,9 @@ from typing import Literal, TypeVar, cast
 from derive.algebra import isolate
 from derive.errors import InputError
 from derive.model.calls import check_functions, written_out
+from derive.model.indices import nested, occurrences, sizes_of
 from derive.model.laws import LawReader
+from derive.model.stretches import with_stretches_joined
 from derive.printing import source
 from derive.syntax import Statement
 from derive.syntax.limits import check_depth, check_size
@@ -17,25 +19,26 @@ from derive.terms import (
     TWO,
     Add,
     Apply,
-    Big,
     Call,
     Density,
     Indexed,
-    Num,
+    Indices,
     Pow,
+    Range,
     Relation,
     Sym,
     Term,
     base_of,
     call,
+    indices_of,
     involves,
+    over,
     rewrite,
     substitute,
     symbols,
 )
 
 _Node = TypeVar("_Node", bound=Term)
-DEFAULT_SIZE = Sym("n")
 
 
 def _squared(term: Term) -> Term | None:
@@ -67,7 +70,9 @@ class Resolver:
         self.abstract = {
             name.name for s in statements if s.kind == "abstract" for name in symbols(Add(s.terms))
         }
-        statements = [part for s in statements if s.kind != "abstract" for part in _one_variable_each(s)]
+        self.observed = [(base_of(name), s) for s in statements if s.kind == "observe" for name in s.terms]
+        statements = [s for s in statements if s.kind not in ("abstract", "observe")]
+        statements = with_stretches_joined([part for s in statements for part in _one_variable_each(s)])
         self._draws = [statement for statement in statements if statement.kind == "draw"]
         spreads = []
         for statement in statements:
@@ -80,7 +85,8 @@ class Resolver:
             spreads += statement.terms[1:] if statement.kind == "definition" else ()
             for side in (side for term in statement.terms for side in _sides(term)):
                 check_functions(side, statement, self.abstract)
-        self.sizes = _sizes(statements)
+        self.sizes = sizes_of(statements)
+        self._orders = _nesting(statements, self.sizes)
         self._squares = _squares(statements, spreads)
         self.definitions: dict[Sym, Definition] = {}
         self._define([statement for statement in statements if statement.kind == "definition"])
@@ -108,7 +114,19 @@ class Resolver:
             raise statement.error(f"the index {source(stray[0])} is not on the left side of this statement")
         return density
 
+    def _in_nesting_order(self, term: _Node) -> _Node:
+        def rule(part: Term) -> Term | None:
+            order = self._orders.get(part.base) if isinstance(part, Indexed) else None
+            if not (order and isinstance(part, Indexed)) or len(indices := indices_of(part)) != len(order):
+                return None
+            entries = tuple(rewrite(indices[place], rule) for place in order)
+            return Indexed(part.base, Indices(entries, order))
+
+        return rewrite(term, rule) if self._orders else term
+
     def _named(self, term: _Node) -> _Node:
+        term = self._in_nesting_order(term)
+
         def rule(part: Term) -> Term | None:
             entry = _squared(part) or part
             if not isinstance(entry, Sym | Indexed) or base_of(entry) not in self._squares:
@@ -150,11 +168,11 @@ class Resolver:
             if part is kept:
                 return part
             if isinstance(part, Sym | Indexed) and (definition := self.definitions.get(base_of(part))):
-                if type(part) is not type(definition.left):
+                own, given = indices_of(definition.left), indices_of(part)
+                if len(own) != len(given):
                     raise statement.error(f"{source(base_of(part))} is used both with and without an index")
-                if isinstance(part, Indexed) and isinstance(definition.left, Indexed):
-                    return substitute(definition.value, {cast(Sym, definition.left.index): part.index})
-                return definition.value
+                arguments = (rewrite(index, rule) for index in given)
+                return substitute(definition.value, dict(zip(map(base_of, own), arguments, strict=True)))
             if isinstance(part, Call) and part.function in self.abstract:
                 return Apply(Sym(part.function), tuple(rewrite(item, rule) for item in part.arguments))
             if isinstance(part, Call) and (formula := written_out(part)):
@@ -166,11 +184,16 @@ class Resolver:
             ):
                 body = rewrite(part.arguments[0], rule)
                 indices = [index for index in self.sizes if index in body.free]
-                if len(indices) != 1:
+                if len(indices) > 1:
+                    # The statement's own indices stay as they are.
+                    indices = [index for index in indices if index not in statement.terms[0].free]
+                if not indices:
                     raise statement.error(
-                        f"{part.function}(...) needs exactly one index, as in {part.function}(x[i])"
+                        f"{part.function}(...) needs an index to run over, as in {part.function}(x[i])"
                     )
-                return Big(cast(Literal["sum"], part.function), body, indices[0], self.sizes[indices[0]])
+                return over(
+                    cast(Literal["sum"], part.function), body, [Range(i, self.sizes[i]) for i in indices]
+                )
             return None
 
         result = rewrite(term, rule)
@@ -229,56 +252,16 @@ def _squares(statements: Sequence[Statement], spreads: Sequence[Term]) -> set[Sy
     bare |= {
         symbol for term in assumed for symbol in rewrite(term, lambda p: ONE if _squared(p) else None).free
     }
-    indices = {
-        part.index for s in statements for t in s.terms for part in t.walk() if isinstance(part, Indexed)
-    }
-    sizes = {symbol for s in statements if s.span for symbol in s.span.last.free}
+    indices = {symbol for s in statements for entry in occurrences(s.terms) for symbol in entry.index.free}
+    sizes = {symbol for s in statements for span in s.spans for symbol in span.last.free}
     return declared | (squared - bare - indices - sizes)
 
 
-def _has_own_n(statements: Sequence[Statement]) -> bool:
-    """In `xbar = sum(x[i]) / n` and `assume n >= 2`, n is the size. In Binomial(n, p) it is not."""
-    used = frozenset[Sym]().union(*(t.free for s in statements if s.kind == "draw" for t in s.terms))
-    definitions = [s.terms for s in statements if s.kind == "definition"]
-    plain = [
-        (left, value)
-        for left, value in definitions
-        if not any(isinstance(part, Call) and part.function == "sum" for part in value.walk())
-    ]
-    for _ in plain:
-        used = used.union(*(value.free for left, value in plain if base_of(_squared(left) or left) in used))
-    return DEFAULT_SIZE in used or any(left is DEFAULT_SIZE for left, _ in definitions)
-
-
-def _sizes(statements: Sequence[Statement]) -> dict[Sym, Term]:
-    users: dict[Sym, Statement] = {}
-    stated: dict[Sym, Term] = {}
-    for statement in statements:
-        entries = [part for term in statement.terms for part in term.walk() if isinstance(part, Indexed)]
-        for entry in entries:
-            if not isinstance(entry.index, Sym):
-                raise statement.error(f"the index in {source(entry)} must be a plain name, such as i")
-            users.setdefault(entry.index, statement)
-        if span := statement.span:
-            if all(entry.index is not span.index for entry in entries):
-                raise statement.error(f"this statement has no entry with the index {source(span.index)}")
-            whole = isinstance(span.last, Num) and span.last.value.denominator == 1 and span.last.value >= 1
-            if span.first is not ONE or not (whole or isinstance(span.last, Sym)):
-                raise statement.error(
-                    "an index runs from 1 to a name or a positive whole number, as in i = 1..N"
-                )
-            if stated.setdefault(span.index, span.last) is not span.last:
-                raise statement.error(f"the index {source(span.index)} is given two different sizes")
-    sizes = {index: stated.get(index, DEFAULT_SIZE) for index in users}
-    for index, statement in users.items():
-        if sizes[index] in sizes:
-            raise statement.error(f"{source(sizes[index])} is used both as an index and as a size")
-        if index in stated:
-            continue
-        shared = any(other is not index and size is DEFAULT_SIZE for other, size in sizes.items())
-        if shared or _has_own_n(statements):
-            cause = "another index runs to n too" if shared else "the model uses n for something else"
-            raise statement.error(
-                f"the size of this sample would be n, but {cause}; state it, as in `, {source(index)} = 1..N`"
-            )
-    return sizes
+def _nesting(statements: Sequence[Statement], sizes: dict[Sym, Term]) -> dict[Sym, tuple[int, ...]]:
+    """For a name such as y[i, j] with i = 1..n[j], the places of its indices from the outermost in."""
+    orders = {}
+    for entry in occurrences(term for statement in statements for term in statement.terms):
+        own = [index for index in indices_of(entry) if isinstance(index, Sym) and index in sizes]
+        if len(set(own)) == len(indices_of(entry)) and (ordered := nested(own, sizes)) != own:
+            orders[entry.base] = tuple(map(own.index, ordered))
+    return orders

@@ -1,10 +1,11 @@
 """Which names are vectors, matrices and lists, and which of their dimensions must be equal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from derive.catalogue import ranks_of
 from derive.catalogue.composite import is_formula
+from derive.model.indices import occurrences
 from derive.printing import source
 from derive.syntax import Statement
 from derive.terms import (
@@ -31,6 +32,8 @@ from derive.terms import (
     Transpose,
     as_number,
     base_of,
+    indexed,
+    indices_of,
 )
 from derive.terms.names import read_name
 
@@ -57,11 +60,24 @@ def _operands(term: Term) -> list[Term]:
     return [term]
 
 
+def _lists(densities: Iterable[Density]) -> Iterator[tuple[Sym, int]]:
+    """Each name that stands where a family has a list, and how many indices it has there."""
+    for density in densities:
+        ranks = ranks_of(density.law)
+        for keyword, term in zip(("x", *density.law.keywords), (density.at, *density.arguments), strict=True):
+            if ranks.get(keyword) == "list" and isinstance(term, Sym | Indexed):
+                yield base_of(term), len(indices_of(term))
+
+
 class Shapes:
     """Infers from the densities, and then gives any term of the model its shapes."""
 
     def __init__(
-        self, densities: Sequence[tuple[Density, Statement]], taken: Iterable[Sym], unknowns: set[Sym]
+        self,
+        densities: Sequence[tuple[Density, Statement]],
+        taken: Iterable[Sym],
+        unknowns: set[Sym],
+        sizes: Mapping[Sym, Term],
     ) -> None:
         self._axes: dict[Sym, Axes] = {}
         self._parent: list[int] = []
@@ -72,6 +88,13 @@ class Shapes:
         self._along: int | None = None
         self.ranges: list[Range] = []
         self.dimensions: list[Sym] = []
+        self._sizes, self._listed = sizes, dict(_lists(density for density, _ in densities))
+        # The indices that each variable is drawn with.
+        self._plates = {base_of(density.at): indices_of(density.at) for density, _ in densities}
+        # The list over whose entries each label runs, and the running indices that meet each list's axis.
+        self._categories: dict[Sym, int] = {}
+        self._meetings: list[tuple[int, Term, Statement]] = []
+        self._list_sizes: dict[int, Sym] = {}
         for density, statement in densities:
             self._statement = statement
             if not is_formula(density.law):
@@ -79,6 +102,7 @@ class Shapes:
         # A statement with a product says most about shapes, so it goes first.
         ordered = sorted(densities, key=lambda item: (is_formula(item[0].law), "@" not in item[1].text))
         builders = {density: self._density(density, statement) for density, statement in ordered}
+        self._tie_lists(densities)
         for density, _ in sorted(densities, key=lambda item: base_of(item[0].at) not in unknowns):
             for axis in self._axes[base_of(density.at)]:
                 self._size(axis)
@@ -92,6 +116,45 @@ class Shapes:
         if isinstance(term, Relation) and term.right is ZERO and (rank := self._rank(term.left)):
             return Relation(self._fit(term.left, tuple(self._axis() for _ in range(rank)))(), term.sign, ZERO)
         return self._fit(term, ())()
+
+    def categories(self, label: Term) -> Term | None:
+        """How many values a categorical label has."""
+        axis = self._categories.get(Sym(base_of(label).name)) if isinstance(label, Sym | Indexed) else None
+        return None if axis is None else self._range(axis).size
+
+    def _tie_lists(self, densities: Sequence[tuple[Density, Statement]]) -> None:
+        """A list is as long as what its labels choose from, and as the indices that run along it."""
+        places: dict[tuple[Sym, int], list[tuple[Term, Statement]]] = {}
+        for density, statement in densities:
+            for entry in occurrences([density]):
+                for position, index in enumerate(indices_of(entry)):
+                    places.setdefault((entry.base, position), []).append((index, statement))
+        for uses in places.values():
+            axes = (
+                self._categories.get(base_of(index)) for index, _ in uses if isinstance(index, Sym | Indexed)
+            )
+            for axis in {axis for axis in axes if axis is not None}:
+                self._meetings += [(axis, index, statement) for index, statement in uses]
+        for axis, index, statement in self._meetings:
+            self._statement = statement
+            if isinstance(index, Sym | Indexed) and base_of(index) in self._categories:
+                self._unite(axis, self._categories[base_of(index)])
+        for axis, index, statement in self._meetings:
+            if isinstance(index, Sym) and index in self._sizes:
+                known = self._list_sizes.setdefault(self._root(axis), index)
+                if self._sizes[known] is not self._sizes[index]:
+                    raise statement.error(
+                        f"{source(known)} and {source(index)} run over the same categories, "
+                        "so they need one size"
+                    )
+
+    def _list_range(self, root: int) -> Range:
+        """A list has the user's own index, unless it is one of several that the same index numbers."""
+        if (index := self._list_sizes.get(root)) is None:
+            return Range(self._name("k c"), self._name("K C"))
+        stacked = (s for s in self._listed if self._axes.get(s) and self._root(self._axes[s][0]) == root)
+        inside = any(index in self._plates.get(symbol, ()) for symbol in stacked)
+        return Range(self._name("l c") if inside else index, self._sizes[index])
 
     def _axis(self) -> int:
         self._parent.append(len(self._parent))
@@ -133,7 +196,7 @@ class Shapes:
         root = self._root(axis)
         if root not in self._names:
             if self._is_list(root):
-                self.ranges.append(Range(self._name("k c"), self._name("K C")))
+                self.ranges.append(self._list_range(root))
                 self._names[root] = self.ranges[-1]
             else:
                 self.dimensions.append(self._name("n q r" if self.dimensions else "d q r"))
@@ -150,7 +213,9 @@ class Shapes:
             if is_formula(density.law)
             else self._fresh(ranks.get("x"), axis)
         )
-        at = self._fit(density.at, own)
+        at = self._symbol(density.at, own)
+        if "list" in ranks.values() and "x" not in ranks:
+            self._categories.setdefault(base_of(density.at), axis)
         pairs = zip(density.law.keywords, density.arguments, strict=True)
         arguments = [self._argument(argument, ranks.get(keyword), axis) for keyword, argument in pairs]
         return lambda: Density(density.law, at(), tuple(argument() for argument in arguments))
@@ -161,7 +226,21 @@ class Shapes:
             entries = self._along = self._fresh(rank, axis)[0]
             body, self._along = self._fit(term, ()), None
             return lambda: Entrywise(body(), self._range(entries))
-        return self._fit(term, self._fresh(rank, axis))
+        axes, own = self._fresh(rank, axis), self._plates.get(base_of(term), ()) if rank == "list" else ()
+        if len(own) == len(indices_of(term)) + 1:
+            # The entries of an indexed name make a list.
+            self._meetings.append((axis, own[-1], self._statement))
+            return lambda: Entrywise(
+                indexed(base_of(term), [*indices_of(term), self._range(axis).index]), self._range(axis)
+            )
+        return self._fit(term, axes)
+
+    def _entry_of_list(self, entry: Indexed) -> Builder:
+        *outer, index = indices_of(entry)
+        axis = self._fresh("list")[0]
+        whole = self._symbol(indexed(entry.base, outer), (axis,))
+        self._meetings.append((axis, index, self._statement))
+        return lambda: Component(whole(), index)
 
     def _range(self, axis: int) -> Range:
         found = self._size(axis)
@@ -190,8 +269,14 @@ class Shapes:
 
         return build
 
+    def _is_entry_of_list(self, entry: Indexed) -> bool:
+        count = len(indices_of(entry))
+        return self._listed.get(entry.base) == count - 1 and len(self._plates.get(entry.base, ())) < count
+
     def _rank(self, term: Term) -> int | None:
         """The number of axes, where the term itself shows it."""
+        if isinstance(term, Indexed) and self._is_entry_of_list(term):
+            return 0
         if isinstance(term, Sym | Indexed):
             known = self._axes.get(base_of(term))
             return len(known) if known is not None else 2 if term is IDENTITY else None
@@ -212,6 +297,8 @@ class Shapes:
         if term is IDENTITY and len(axes) == 2:
             self._unite(*axes)
             return lambda: Identity(self._size(axes[0]))
+        if isinstance(term, Indexed) and self._is_entry_of_list(term) and not axes:
+            return self._entry_of_list(term)
         if isinstance(term, Sym | Indexed):
             if (along := self._along) is None or not self._axes.get(base_of(term)):
                 return self._symbol(term, axes)

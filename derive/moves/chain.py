@@ -1,6 +1,6 @@
 """What all moves share: a chain that takes proposed lines, and a section of the document."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,20 +19,24 @@ from derive.algebra import (
 )
 from derive.catalogue import letters_of
 from derive.kernel import Context, Derivation, Ground, Link, Reason, Undecided, define, refuted, theorems
+from derive.model.indices import nested
 from derive.moves.match import Match, general
 from derive.moves.names import Names
 from derive.terms import (
     ONE,
     ZERO,
     Add,
+    Big,
     Component,
     Density,
     Div,
     E,
     Entrywise,
     Indexed,
+    Indicator,
     Inverse,
     Law,
+    Mul,
     Neg,
     Pow,
     Range,
@@ -41,11 +45,20 @@ from derive.terms import (
     Term,
     as_number,
     base_of,
+    differing,
+    entrywise,
+    indexed,
+    indices_of,
     non_zero,
     range_of,
     rewrite,
     substitute,
+    symbols,
+    under,
 )
+
+# Where n is the size of the sample, the counts are Nₖ.
+COUNTS = ("n", "N", "m", "c", "M")
 
 
 class NoClosedForm(Undecided):
@@ -157,6 +170,7 @@ def named(
     """Give the matched parameters names, after those of `like` where it has the same keywords."""
     law, at = match.law, match.general.at
     earlier = dict(zip(like.law.keywords, like.arguments, strict=True)) if like else {}
+    context, counts, match = with_counts(context, match, names)
     explicit = match.density(gather_if_matrix).arguments
     arguments, fresh = list(explicit), {}
     entries: dict[Sym, Term] = {}
@@ -164,18 +178,26 @@ def named(
         value, own = explicit[position], match.general.arguments[position]
         placeholder = base_of(own.body if isinstance(own, Entrywise) else own)
         entries[placeholder] = value.body if isinstance(value, Entrywise) else value
-        if value.free and value is not earlier.get(keyword) and not (law.parts and isinstance(value, Sym)):
+        if (
+            value.free
+            and value is not earlier.get(keyword)
+            and not (law.parts and isinstance(value, Sym | Indexed))
+        ):
             name = names.updated(earlier.get(keyword), letter, own.shape)
-            over = range_of(own) or _plate(context, at, value)
-            entries[placeholder] = (
-                (Component if range_of(own) else Indexed)(name, over.index) if over else name
+            entries_of = [entries_range] if (entries_range := range_of(own)) else []
+            plates = _plates(context, at, value)
+            entry = indexed(name, [plate.index for plate in plates])
+            entries[placeholder] = Component(entry, entries_of[0].index) if entries_of else entry
+            arguments[position] = entry
+            fresh[placeholder] = (
+                name,
+                [*plates, *entries_of],
+                "pseudo-counts" if entries_of else role(law, keyword),
             )
-            arguments[position] = name if range_of(own) else entries[placeholder]
-            fresh[placeholder] = name, over, "pseudo-counts" if range_of(own) else role(law, keyword)
     # In the family's order, except that a parameter follows those that its formula mentions.
     solutions = dict(match.solutions)
     order = solutions if any(not value.free.isdisjoint(fresh) for value in solutions.values()) else fresh
-    definitions = []
+    definitions = list(counts)
     for placeholder in (item for item in order if item in fresh):
         name, over, keyword = fresh[placeholder]
         value = gather_if_matrix(tidy(substitute(solutions[placeholder], entries)))
@@ -183,7 +205,7 @@ def named(
             define(
                 context,
                 name,
-                Entrywise(value, over) if over else value,
+                entrywise(value, over),
                 because("parameter", parameter=keyword),
             )
         )
@@ -191,9 +213,53 @@ def named(
     return context, definitions, Density(law, at, tuple(arguments))
 
 
-def _plate(context: Context, at: Term, value: Term) -> Range | None:
-    index = at.index if isinstance(at, Indexed) else None
-    return Range(index, context.sizes[index]) if isinstance(index, Sym) and index in value.free else None
+def _plates(context: Context, at: Term, value: Term) -> list[Range]:
+    """Those of the variable's plates over which the value varies, or on which their sizes depend."""
+    plates = [
+        Range(index, context.sizes[index])
+        for index in indices_of(at)
+        if isinstance(index, Sym) and index in context.sizes
+    ]
+    varying = value.free.union(*(plate.size.free for plate in plates if plate.index in value.free))
+    return [plate for plate in plates if plate.index in varying]
+
+
+def is_count(term: Term) -> bool:
+    """A sum of indicators of labels."""
+    body, plates = under("sum", term)
+    factors = body.factors if isinstance(body, Mul) else (body,)
+    conditions = [c for factor in factors if isinstance(factor, Indicator) for c in factor.conditions]
+    labelled = (c.sign == "=" and isinstance(c.right, Sym) for c in conditions if not differing(c))
+    return bool(plates) and len(conditions) == len(factors) and all(labelled)
+
+
+def name_sum(context: Context, total: Term, name: Sym, first: Sequence[Sym], reason: Reason) -> Derivation:
+    """With an index for each running one in the sum, those in `first` before the others."""
+    running = [
+        index
+        for index in dict.fromkeys((*first, *symbols(total)))
+        if index in context.sizes and index in total.free
+    ]
+    plates = [Range(index, context.sizes[index]) for index in nested(running, context.sizes)]
+    return define(context, name, entrywise(total, plates), reason)
+
+
+def with_counts(context: Context, match: Match, names: Names) -> tuple[Context, list[Derivation], Match]:
+    """The match in terms of nₖ, the number of items with each label."""
+    found: dict[Term, Derivation] = {}
+
+    def counted(part: Term) -> Term | None:
+        if not (is_count(part) and part.free & context.sizes.keys()):
+            return part if isinstance(part, Big) else None
+        if part not in found:
+            latest = next(reversed(found.values())).context if found else context
+            own = [base_of(index) for index in indices_of(match.general.at)]
+            found[part] = name_sum(latest, part, names.fresh(*COUNTS), own, because("count"))
+        return found[part].first
+
+    solutions = tuple((parameter, rewrite(value, counted)) for parameter, value in match.solutions)
+    definitions = list(found.values())
+    return definitions[-1].context if found else context, definitions, Match(match.general, solutions)
 
 
 def gather_if_matrix(term: Term) -> Term:

@@ -7,10 +7,10 @@ from derive.kernel import Context, Undecided, rules
 from derive.kernel.elimination import Factorised, law_of
 from derive.kernel.existence import kernel_of
 from derive.model import Model
-from derive.moves.binary import is_binary, weighed
 from derive.moves.chain import NoClosedForm, Section, advance, because
 from derive.moves.document import Document
 from derive.moves.eliminate import law_given
+from derive.moves.finite import is_tabled, weighed
 from derive.moves.joint import contribution, given_the_rest
 from derive.moves.names import Names
 from derive.moves.planner import by_statements, eliminate
@@ -28,7 +28,7 @@ def conditional(
     collected = collect(
         chain, [contribution(draw, variable) for draw in children], contribution(own, variable)
     )
-    if is_binary(own):
+    if is_tabled(own):
         with suppress(Undecided), names.trying():
             section, found = weighed(collected, names)
             return section.having(conditional=True), collected, found

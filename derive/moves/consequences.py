@@ -85,7 +85,9 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
                 found = of_elimination(document.elimination) if document.elimination else evidence(update)
             document.evidence = found.fields["chain"]
             sections.append(found)
-    if any(prior.draw.plates for prior in update.collected.priors):
+    if any(prior.draw.plates for prior in update.collected.priors) or not all(
+        map(model.in_rows, model.samples)
+    ):
         return
     for draws in (
         [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]

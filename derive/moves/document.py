@@ -151,14 +151,19 @@ def opening(model: Model, priors: bool = True) -> Document:
     """The model as stated, with the checks on formulas and priors that it leaves to us."""
     draws = model.samples + model.priors * priors
     families = [
-        list(dict.fromkeys(draw.density.law.family for draw in group))
+        list(
+            dict.fromkeys(
+                part.density.law.family for draw in group for part in model.as_stated[draw.variable]
+            )
+        )
         for group in (model.samples, model.priors)
     ]
     laws = [law for draw in draws for law in draw.density.law.parts or (draw.density.law,)]
     notes = {law.family: FAMILIES[law.family].note for law in laws if law.family in FAMILIES}
     fields = {
         "model": model,
-        "draws": draws,
+        "draws": [part for draw in draws for part in model.as_stated[draw.variable]],
+        "lagged": [draw.variable for draw in draws if draw.is_lagged],
         "likelihoods": families[0],
         "priors": families[1] * priors,
         "independent": len(model.samples) > 1 or bool(model.samples[0].plates),

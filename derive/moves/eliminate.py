@@ -29,9 +29,9 @@ from derive.kernel import Context, Derivation, Scope, TooLarge, Undecided, defin
 from derive.kernel.elimination import Factorised, Integrated
 from derive.kernel.existence import Integrand, integrated, marginal
 from derive.kernel.existence import product_of as model_product
-from derive.moves.binary import is_binary, weighed
 from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
 from derive.moves.completing import Completed, complete
+from derive.moves.finite import is_binary, is_tabled, weighed
 from derive.moves.integrate import compact
 from derive.moves.joint import Contribution, combined, contribution
 from derive.moves.match import matches, narrowed
@@ -161,7 +161,7 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
         collected, settled=tuple(repeated(Indicator((bound,)), draw) for bound, draw in settled)
     )
     others = [other for other in state.variables if other in given and other is not variable]
-    if is_binary(state.context.draws[variable]):
+    if is_tabled(state.context.draws[variable]):
         with suppress(Undecided), names.trying():
             section, update = weighed(collected, names)
             return replace(found, section=section, update=update)

@@ -7,6 +7,7 @@ from functools import cached_property
 from derive.algebra import Split, multiply, over_sample, split
 from derive.kernel import Context, Derivation, Ground, Link, rules, start
 from derive.moves.chain import advance, because, written
+from derive.moves.groups import Grouping, grouping
 from derive.terms import (
     ONE,
     ZERO,
@@ -15,6 +16,7 @@ from derive.terms import (
     Draw,
     Mul,
     Prob,
+    Range,
     Relation,
     Sym,
     Term,
@@ -33,10 +35,18 @@ class Contribution:
     draw: Draw
     formula: Term
     each: Split
+    # The plates of the unknown that it is split in.
+    home: tuple[Range, ...] = ()
+
+    @cached_property
+    def grouping(self) -> Grouping | None:
+        return grouping(self.each, self.draw.plates, self.home)
 
     @cached_property
     def whole(self) -> Split:
         """The split of the product over the sample."""
+        if self.grouping:
+            return self.grouping.whole
         whole = self.each.as_exponentials()
         for plate in reversed(self.draw.plates):
             whole = over_sample(whole, plate.index, plate.size)
@@ -48,7 +58,8 @@ class Contribution:
 
 def contribution(draw: Draw, *variables: Sym) -> Contribution:
     formula = written(draw.density, *variables)
-    return Contribution(draw, formula, split(formula, together(variables)))
+    home = dict(draw.homes).get(variables[0], ()) if len(variables) == 1 else ()
+    return Contribution(draw, formula, split(formula, together(variables)), home)
 
 
 def combined(splits: Sequence[Split]) -> Split:
@@ -106,8 +117,21 @@ def multiplied(chain: Derivation, parts: Sequence[Contribution], *grounds: Groun
     if any(part.each.as_exponentials().factors != part.each.factors for part in parts):
         line = side_by_side(parts, lambda part: part.repeated(part.each.as_exponentials().kernel))
         chain = advance(chain, "eq", line, because("exponentials"))
+    if groupings := [part.grouping for part in parts if part.grouping]:
+        line = side_by_side(
+            parts,
+            lambda part: (
+                part.grouping.product if part.grouping else part.repeated(part.each.as_exponentials().kernel)
+            ),
+        )
+        labels = tuple(dict.fromkeys(label for found in groupings for label in found.labels))
+        reason = because("by-label", labels=labels) if labels else because("by-entry", unknown=unknowns)
+        chain = advance(chain, "eq", line, reason)
     summed = [
-        part for part in parts if len(part.draw.plates) + len(part.each.plates) > len(part.whole.plates)
+        part
+        for part in parts
+        if (part.grouping and part.grouping.inner)
+        or len(part.draw.plates) + len(part.each.plates) > len(part.whole.plates)
     ]
     if summed:
         line = side_by_side(parts, lambda part: part.whole.kernel)

@@ -9,12 +9,13 @@ from derive.kernel.elimination import law_of
 from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
 from derive.kernel.scope import Values
 from derive.model import Model
-from derive.moves.binary import is_binary, update_binary
+from derive.moves.binary import update_binary
 from derive.moves.chain import NoClosedForm, Section, because
 from derive.moves.conditional import add_collapsed, add_conditionals
 from derive.moves.consequences import Wishes, add_consequences, add_summaries
 from derive.moves.construct import Constructed, construct
 from derive.moves.document import Document, opening
+from derive.moves.finite import is_binary
 from derive.moves.formula import own_update
 from derive.moves.joint import by_bayes, contribution
 from derive.moves.mixture import update_mixture

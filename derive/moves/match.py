@@ -34,7 +34,7 @@ from derive.algebra import (
     tidy,
 )
 from derive.catalogue import FAMILIES, VARIABLE, ranks_of
-from derive.catalogue.composite import shifted, truncated
+from derive.catalogue.composite import shifted, sided, truncated
 from derive.kernel import Context
 from derive.moves.forms import squares_of
 from derive.terms import (
@@ -49,6 +49,7 @@ from derive.terms import (
     Density,
     Entrywise,
     Indexed,
+    Indicator,
     Law,
     Neg,
     Pow,
@@ -314,6 +315,19 @@ def cut_matches(kernel: Split, limits: Limits, discrete: bool, prefer: Law | Non
                     law = truncated(match.law, limits[0] is not ends[0], limits[1] is not ends[1])
                     added = zip(law.parameters[-len(cuts) :], (end for end, _ in cuts), strict=True)
                     yield Match(general(law, at), (*match.solutions, *added))
+
+
+def sided_matches(kernel: Split, prefer: Law | None = None) -> Iterator[Match]:
+    """Families on the line, cut to the side of a point that a 0 or 1 says, as in a probit model."""
+    at = entry_of(kernel)
+    match kernel.bounds:
+        case (Relation(above, "=", Indicator((event,))),) if not involves(above, base_of(at)):
+            alone = solved(event, at)
+            for match in matches(kernel, (MINUS_INFINITY, INFINITY), False, prefer) if alone else ():
+                assert alone
+                law, side = sided(match.law), above if alone.sign in (">", ">=") else subtract(ONE, above)
+                added = zip(law.parameters[-2:], (alone.right, side), strict=True)
+                yield Match(general(law, at), (*match.solutions, *added))
 
 
 def narrowed(context: Context, limits: Limits, kernel: Split) -> Limits | None:

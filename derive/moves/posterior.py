@@ -10,13 +10,25 @@ from derive.kernel.theorems import distribution, factors
 from derive.moves import square
 from derive.moves.chain import Section, advance, because, defined, named, own_split, provided
 from derive.moves.joint import Contribution, combined, multiplied
-from derive.moves.match import Limits, Match, cut_matches, entry_of, matches, moved_matches, narrowed
+from derive.moves.match import (
+    Limits,
+    Match,
+    cut_matches,
+    entry_of,
+    matches,
+    moved_matches,
+    narrowed,
+    sided_matches,
+)
 from derive.moves.names import Names
 from derive.terms import (
+    INFINITY,
+    MINUS_INFINITY,
     ONE,
     ZERO,
     Density,
     Law,
+    Others,
     Prob,
     Relation,
     Sym,
@@ -66,7 +78,12 @@ class Update:
     @cached_property
     def factors(self) -> list[Derivation]:
         """The law of each unknown given those after it."""
-        return factors(self.known, because("read-off"))
+        return factors(self.known, because("read-off")) if self.is_whole else [self.known]
+
+    @property
+    def is_whole(self) -> bool:
+        """Otherwise it is the law of one entry given the variable's other entries."""
+        return not any(isinstance(part, Others) for part in self.known.first.walk())
 
     @property
     def densities(self) -> tuple[Density, ...]:
@@ -170,6 +187,8 @@ def candidates(collected: Collected) -> Iterator[Match]:
         if not law.parts and (law.discrete or joint.bounds):
             yield from moved_matches(joint, limits, law.discrete, law)
         yield from cut_matches(joint, limits, law.discrete, law)
+    elif collected.priors[0].draw.density.limits == (MINUS_INFINITY, INFINITY) and not law.discrete:
+        yield from sided_matches(joint, law)
 
 
 def recognise(

@@ -1,8 +1,10 @@
 """The law in numbers of a density, or of a formula, at the user's numbers."""
 
 from contextlib import suppress
+from typing import Any, Literal
 
 import numpy as np
+from flint import arb
 
 from derive.algebra import split, with_indicator
 from derive.errors import InputError
@@ -18,7 +20,7 @@ from derive.numeric.tabulated import Tabulated
 from derive.numeric.unnamed import Unnamed
 from derive.numeric.values import Values
 from derive.printing import source
-from derive.terms import Density, Sym, Term, base_of
+from derive.terms import Density, Sym, Term, base_of, entrywise
 
 
 def range_of_density(known: Formulas, density: Density) -> Axis:
@@ -68,3 +70,27 @@ def law_at(density: Density, context: Context, values: Values) -> NumericLaw:
     if not all(np.all(known.fixed(c)) for c in density.conditions if c.sign != "="):
         raise NoValue
     return law_of(density.law, list(map(known.fixed, density.arguments)))
+
+
+def entry_moments(
+    density: Density, context: Context, values: Values
+) -> dict[Literal["mean", "variance"], Any]:
+    """Those that are finite for every entry of a plate, as nested lists."""
+    plates = context.draws[base_of(density.at)].plates
+    if not has_numbers(density.law):
+        return {}
+    lists = [values.evaluator(context)(entrywise(argument, plates)) for argument in density.arguments]
+
+    def moment(kind: str, arguments: list[Any], depth: int) -> Any:
+        if depth > 1:
+            return [moment(kind, list(row), depth - 1) for row in zip(*arguments, strict=True)]
+        found = law_of(density.law, [np.array(list(map(float, row))) for row in arguments]).moment(kind)
+        if not np.all(np.isfinite(found)):
+            raise NoValue
+        return list(map(arb, found.tolist()))
+
+    moments: dict[Literal["mean", "variance"], Any] = {}
+    with suppress(NoValue):
+        moments["mean"] = moment("mean", lists, len(plates))
+        moments["variance"] = moment("variance", lists, len(plates))
+    return moments

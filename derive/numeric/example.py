@@ -21,20 +21,22 @@ from derive.kernel.balls import Evaluator, Real
 from derive.kernel.existence import Existence, by_record, kernel_of, of_formula
 from derive.moves.chain import written
 from derive.moves.document import Document
+from derive.moves.finite import Table
 from derive.moves.lecture import existence_at
 from derive.moves.names import Names
 from derive.moves.posterior import Collected
 from derive.moves.propriety import Account, account
 from derive.moves.renew import renew
 from derive.numeric.precision import precisely, sharp
+from derive.numeric.probabilities import probabilities
 from derive.numeric.ranges import check_ranges
 from derive.numeric.request import Request
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import (
     ONE,
-    Entrywise,
     Event,
+    Indexed,
     Mass,
     Moment,
     Prob,
@@ -45,8 +47,10 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    entrywise,
     events,
     juxtaposed,
+    symbols,
 )
 
 if TYPE_CHECKING:
@@ -75,6 +79,8 @@ class Example:
     parameters: list[Quantity] = field(default_factory=list)
     # By unknown and then by kind. None where the summary does not exist for these numbers.
     summaries: dict[Sym, dict[str, Quantity | None]] = field(default_factory=dict)
+    # For an unknown with finitely many values: the probability of each, for each entry.
+    probabilities: dict[Sym, Quantity] = field(default_factory=dict)
     log_evidence: Quantity | None = None
     new: list[Quantity] = field(default_factory=list)
     predictive: Quantity | None = None
@@ -107,7 +113,7 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
         needed = collected.chain.context.unsealed().unfold(collected.joint.kernel).free
         return [s for s in absent if s in needed and s not in collected.variables]
     absent = [symbol for symbol in absent if symbol not in model.unknowns]
-    return absent or [symbol for symbol in model.dimensions if symbol not in values.known]
+    return absent or [symbol for symbol in (*model.dimensions, *model.counts) if symbol not in values.fixed]
 
 
 def _without_columns(value: Any) -> Any:
@@ -136,15 +142,18 @@ class _Worker:
 
     def quantity(self, context: Context, name: Term, term: Term) -> Quantity:
         varying = term.free | (name.body.free if isinstance(name, Moment) else frozenset())
-        for index, size in context.sizes.items():
-            term = Entrywise(term, Range(index, size)) if index in varying else term
+        own = name.body if isinstance(name, Moment) else name
+        order = dict.fromkeys((*(index for index in symbols(own) if index in context.sizes), *context.sizes))
+        term = entrywise(term, [Range(index, context.sizes[index]) for index in order if index in varying])
         value = precisely(lambda: sharp(self.values.evaluator(context)(term)))
         return Quantity(name, _without_columns(value) if name.shape[1:] == (ONE,) else value)
 
     def closed_forms(self) -> None:
         document, example = self.document, self.example
         source_of = document.update or document.own
-        for definition in source_of.definitions if source_of else ():
+        # A table for each entry repeats its weights.
+        tabled = any(isinstance(q.value[0], list) for q in example.probabilities.values())
+        for definition in source_of.definitions if source_of and not tabled else ():
             # A parameter that moves with another unknown has no one value.
             if definition.context.unfold(definition.last).free & set(document.model.unknowns) <= self._valued:
                 name = definition.first
@@ -155,6 +164,8 @@ class _Worker:
                 <= self._valued
             ):
                 self._recorded(variable, known)
+                if known.density and known.density.law.parts and isinstance(known.density.at, Indexed):
+                    self._by_entry(variable, known)
         if chain := document.evidence:
             logs = call("log", chain.first), call("log", chain.last)
             example.log_evidence = self.quantity(chain.context, *logs)
@@ -162,6 +173,22 @@ class _Worker:
     @property
     def _valued(self) -> set[Term]:
         return {*self.values.fixed, *self.document.model.context.sizes.values()}
+
+    def tables(self) -> None:
+        for section in self.document.sections:
+            table = section.fields.get("table")
+            if isinstance(table, Table) and (found := probabilities(table, self.values)) is not None:
+                self.example.probabilities[table.draw.variable] = Quantity(table.weight.first, found)
+
+    def _by_entry(self, variable: Sym, known: Derivation) -> None:
+        """The moments of a plate's entries where no formula gives them, as under a truncated law."""
+        from derive.numeric.densities import entry_moments
+
+        assert known.density and isinstance(known.first, Prob)
+        found = self.example.summaries[variable]
+        for kind, value in entry_moments(known.density, known.context, self.values).items():
+            found.setdefault(kind, Quantity(Moment(kind, known.density.at, known.first.given), value))
+            self.example.numerical = True
 
     def _recorded(self, variable: Sym, known: Derivation) -> None:
         """The summaries for which the family's record has a formula."""
@@ -218,7 +245,7 @@ class _Worker:
             )
             context, renewed = renewal.context, renewal.names
         for symbol, exponent, number in request.values:
-            values.put(renewed[symbol], None, exponent, number, f"the new {source(symbol)}")
+            values.put(renewed[symbol], (), exponent, number, f"the new {source(symbol)}")
             self.example.new.append(Quantity(*values.typed[renewed[symbol]]))
         for old, new in renewed.items():
             # A design or a covariance that is not given anew stays as it was.
@@ -227,7 +254,7 @@ class _Worker:
                     raise InputError(f"the prediction also needs a value for {source(old)}")
                 values.put(
                     new,
-                    None,
+                    (),
                     Fraction(1),
                     values.typed[old][1],
                     f"{source(old)}, for which no new value is given,",
@@ -374,6 +401,7 @@ def worked_example(
     if example.improper or collected is None:
         return example
     if not example.underived:
+        worker.tables()
         worker.closed_forms()
     given = cast(Prob, collected.chain.subject).given
     for variable in collected.variables:

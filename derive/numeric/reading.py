@@ -17,7 +17,8 @@ from derive.syntax.subscripts import without_index
 from derive.syntax.typed import plain, spelled
 from derive.terms import Sym
 
-_MAX_DEPTH = 3
+# Four indices, and a matrix at each.
+_MAX_DEPTH = 6
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?(/\d+)?", re.IGNORECASE | re.ASCII)
 
 
@@ -77,7 +78,7 @@ def _nested(given: Any, place: str, depth: int) -> Any:
 
 def bare(name: str) -> str:
     """A typed name without its index or spaces. `lambda_` is how Python spells `lambda`."""
-    return re.sub(r"\[[^\W\d]*\]|\s|_$", "", spelled(plain(name))).replace("**", "^")
+    return re.sub(r"\[(?:[^\W\d]|[,\s])*\]|\s|_$", "", spelled(plain(name))).replace("**", "^")
 
 
 def spellings(symbol: Sym) -> dict[str, Fraction]:

@@ -1,6 +1,6 @@
 """The numbers given for a model's names, fitted to their shapes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -8,13 +8,26 @@ from flint import arb, fmpq, fmpq_mat
 
 from derive.errors import InputError
 from derive.kernel import Context
-from derive.kernel.balls import Evaluator, Real
+from derive.kernel.balls import Evaluator, NoValue, Real
 from derive.model import Model
 from derive.numeric.reading import read_value, symbol_for
 from derive.printing import source
-from derive.terms import ONE, Big, Indexed, Mass, Range, Sym, Term, base_of
+from derive.terms import (
+    ONE,
+    Big,
+    Indexed,
+    Mass,
+    Range,
+    Sym,
+    Term,
+    base_of,
+    indexed,
+    indices_of,
+    number,
+    substitute,
+)
 
-_KINDS = ("one number", "a list of numbers", "a list of rows", "a list of matrices")
+_KINDS = ("one number", "a list of numbers", "a list of rows", "a list of matrices", "a list nested {} deep")
 
 
 def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
@@ -23,6 +36,12 @@ def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
 
 def _depth(value: Any) -> int:
     return 1 + (_depth(value[0]) if value else 0) if isinstance(value, list) else 0
+
+
+def _as_matrices(value: Any, depth: int, column: bool) -> Any:
+    if depth:
+        return [_as_matrices(item, depth - 1, column) for item in value]
+    return fmpq_mat([[entry] for entry in value] if column else value)
 
 
 def extents_of(symbol: Term) -> list[Term]:
@@ -39,20 +58,22 @@ class Values:
         self.typed: dict[Sym, tuple[Term, Any]] = {}
         self.mass: Callable[[Evaluator, Mass], Real] | None = None
         self._witnesses: dict[Term, str] = {}
+        # The sizes of ragged samples that were read off the values.
+        self._measured: set[Sym] = set()
         # Samples too long to keep, of which `pooled` uses the statistics.
         self.summarised: set[Sym] = set()
 
-    def put(self, symbol: Sym, size: Term | None, exponent: Fraction, value: Any, name: str) -> None:
-        """`size` is the length of the sample, if the symbol has an index."""
+    def put(self, symbol: Sym, plates: Sequence[Range], exponent: Fraction, value: Any, name: str) -> None:
+        """`plates` are what the symbol's indices run over."""
         if symbol in self.typed:
             raise InputError(f"{source(symbol)} is given a value twice")
-        axes = [size, *extents_of(symbol)] if size else extents_of(symbol)
+        axes = [*plates, *extents_of(symbol)]
         if not axes and isinstance(value, list) and len(value) == 1:
             value = value[0]
         # One observation may be given without the list around it.
         while _depth(value) < len(axes):
             value = [value]
-        self._measure(value, axes, name, _KINDS[len(axes)])
+        self._measure(value, axes, name, _KINDS[min(len(axes), len(_KINDS) - 1)].format(len(axes)), {})
         shown = symbol if exponent == 1 else Sym(symbol.name[:-2] if exponent == 2 else symbol.name + "^2")
         self.typed[symbol] = shown, value
 
@@ -63,32 +84,54 @@ class Values:
 
         value = value if exponent == 1 else _mapped(raised, value)
         if len(symbol.shape) == 2:
-            matrices = [
-                fmpq_mat([[x] for x in m] if symbol.shape[1] is ONE else m)
-                for m in (value if size else [value])
-            ]
-            value = matrices if size else matrices[0]
+            value = _as_matrices(value, len(plates), column=symbol.shape[1] is ONE)
         elif symbol in self.point and self.point[symbol] != value:
             raise InputError(f"the lengths differ: {name} is {value}, but {self._witnesses[symbol]}")
+        self._measured.discard(symbol)
         (self.roots if exponent < 1 else self.point)[symbol] = value
 
-    def _measure(self, value: Any, axes: list[Term], place: str, kind: str) -> None:
+    def _measure(self, value: Any, axes: list[Term], place: str, kind: str, at: dict[Sym, Any]) -> None:
+        """`at` has the values of the outer indices, on which the size of a ragged sample depends."""
         if isinstance(value, list) != bool(axes):
             raise InputError(f"{place.partition('[')[0]} is {kind} in the model, and the value given is not")
         if not axes:
             return
         if not value:
             raise InputError(f"{place} is empty; it needs at least one value")
-        size, length = axes[0], len(value)
+        axis, length = axes[0], len(value)
+        size = axis.size if isinstance(axis, Range) else axis
         if isinstance(size, Sym) and size not in self.point:
             self.point[size], self._witnesses[size] = fmpq(length), f"{place} has {length}"
-        wanted = Evaluator(self.point)(size)
+        elif isinstance(size, Indexed) and (size.base not in self.point or size.base in self._measured):
+            self._note_length(size, [int(at[base_of(index)]) for index in indices_of(size)], length, place)
+        try:
+            wanted = Evaluator({name: (self.point | at)[name] for name in size.free})(size)
+        except NoValue:
+            raise InputError(
+                f"the lengths differ: {source(base_of(size))} has no entry for {place}"
+            ) from None
         if wanted != length:
-            other = self._witnesses.get(size) or f"the size {f'{source(size)} ' * bool(size.free)}is {wanted}"
+            shown = substitute(size, {index: number(int(k)) for index, k in at.items()})
+            other = (
+                self._witnesses.get(shown) or f"the size {f'{source(shown)} ' * bool(size.free)}is {wanted}"
+            )
             raise InputError(f"the lengths differ: {place} has {length} values, but {other}")
         if len(axes) > 1 or any(isinstance(item, list) for item in value):
             for position, item in enumerate(value, 1):
-                self._measure(item, axes[1:], f"{place}[{position}]", kind)
+                inner = at | {axis.index: fmpq(position)} if isinstance(axis, Range) else at
+                self._measure(item, axes[1:], f"{place}[{position}]", kind, inner)
+
+    def _note_length(self, size: Indexed, positions: list[int], length: int, place: str) -> None:
+        """Rows are measured in order, so a length not yet noted is the next of its list."""
+        self._measured.add(size.base)
+        lengths = self.point.setdefault(size.base, [])
+        for position in positions[:-1]:
+            lengths += [[]] * (position > len(lengths))
+            lengths = lengths[position - 1]
+        if positions[-1] > len(lengths):
+            lengths.append(fmpq(length))
+            self._witnesses[indexed(size.base, list(map(number, positions)))] = f"{place} has {length}"
+        self._witnesses[size.base] = f"{place.partition('[')[0]} has rows of {self.point[size.base]}"
 
     def complete_totals(self, context: Context) -> None:
         """The number of trials of a list of counts is their sum, unless it was given."""
@@ -119,8 +162,8 @@ class Values:
 
 
 def size_of(model: Model, symbol: Sym) -> Term | None:
-    entry = model.entries.get(symbol)
-    return model.context.sizes[base_of(entry.index)] if isinstance(entry, Indexed) else None
+    """The length of the sample, if the symbol has an index."""
+    return next((plate.size for plate in model.plates_of(symbol)), None)
 
 
 def read_values(model: Model, given: Mapping[str, Any], settable: Collection[Sym] = ()) -> Values:
@@ -137,6 +180,6 @@ def read_values(model: Model, given: Mapping[str, Any], settable: Collection[Sym
         }:
             role = "an unknown" if symbol in model.unknowns else "defined by the model"
             raise InputError(f"{name} is {role}, so it cannot be given a value")
-        values.put(symbol, size_of(model, symbol), exponent, read_value(typed, name), name)
+        values.put(symbol, model.plates_of(symbol), exponent, read_value(typed, name), name)
     values.complete_totals(model.context)
     return values

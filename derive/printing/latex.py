@@ -30,6 +30,7 @@ _SIGNS = {
     "..": (r", \dots, ", 2.3), "infinity": (r"\infty", 1.0), "indicator": (r"\mathbf{1}", 0.58),
     "transpose": (r"\top", 0.78), "star": (r"\ast ", 0.5), "^": (r"{}^{\wedge}", 0.7),
     "partial": (r"\partial ", 0.57),
+    ":": (r"{:}\,", 0.45),
     "!=": (r" \ne ", 1.34),
     "succ": (r" \succ ", 1.34), "blank": (r"\underline{\vphantom{\Big(}\hspace{14em}}", 14.0),
     "gamma": (r"\Gamma", 0.63), "apply": (r"\, ", 0.17), "quad": (r"\quad ", 1.0),

@@ -46,6 +46,7 @@ from derive.terms import (
     Identity,
     Indexed,
     Indicator,
+    Indices,
     Integral,
     Inverse,
     Joint,
@@ -54,18 +55,25 @@ from derive.terms import (
     Mul,
     Neg,
     Num,
+    Others,
     Partial,
     Pow,
     Prob,
     Relation,
+    Span,
     Sym,
     Term,
     Transpose,
     base_of,
+    differing,
+    ends_of,
     entry_at,
+    indices_of,
+    juxtaposed,
+    length_of,
     non_zero,
 )
-from derive.terms.names import Name, read_name
+from derive.terms.names import WITHOUT, Name, read_name
 from derive.terms.vectors import Blocks, Filled, Unit, as_entry, as_filled
 
 # How tightly a box holds together. OPEN is a product that would swallow a factor after it, as Σ does.
@@ -131,8 +139,27 @@ class Layout:
             case Sym(text) | Indexed(Sym(text)):
                 name = read_name(text.lstrip("#"))
                 index = self._script(term.index) if isinstance(term, Indexed) else None
+                if index and not self.source and set(name.subscripts[-1:]) & set(WITHOUT):
+                    places, count = (
+                        list(map(self._script, indices_of(term))),
+                        WITHOUT.index(name.subscripts[-1]) + 1,
+                    )
+                    item = Fence(separated(places[:count])) if count > 1 else places[0]
+                    index = separated([row(Sign("negate"), item), *places[count:]])
+                    name = replace(name, subscripts=name.subscripts[:-1])
                 box: Box = Symbol(name.root, index)
                 return (Power(box, Digits("2")), POWER) if name.squared else (box, ATOM)
+            case Indices(entries, typed):
+                shown = sorted(
+                    zip(typed or range(len(entries)), entries, strict=True), key=lambda pair: pair[0]
+                )
+                return separated([self(entry) for _, entry in shown]), SUM
+            case Span():
+                return self._lay(length_of(term))
+            case Others(Indexed(base, index)):
+                return Symbol(
+                    read_name(base.name), row(Sign("negate"), self._script._at_least(index, ATOM))
+                ), ATOM
             case Constant(text):
                 if term is E and (self.source or not self.euler):
                     return self._applied(Word("exp", "function"), ONE), ATOM
@@ -207,7 +234,11 @@ class Layout:
             case Indicator(conditions):
                 return row(Sign("indicator"), Fence(separated(self.conditions(conditions)), "[")), ATOM
             case Event(variable, value):
-                own = value is variable or (isinstance(value, Indexed) and value.base is variable)
+                own = (
+                    value is variable
+                    or isinstance(value, Others | Relation)
+                    or (isinstance(value, Indexed) and value.base is variable)
+                )
                 return self(value) if own else row(self(variable), Sign("="), self(value)), SUM
             case Prob(of, given):
                 return row(Symbol(Name(self.density_letter)), Fence(self.given(of, given))), ATOM
@@ -325,9 +356,7 @@ class Layout:
             head = row(Sign("d"), Sign("/"), below) if self.linear else Stack(Sign("d"), below)
             return row(head, Sign("apply"), body), OPEN
         if isinstance(term, Big):
-            short = self.raised or term.operator in ("max", "min")
-            limits = (None, None) if short else (script(ONE), script(term.size))
-            return row(Operator(term.operator, script(term.index), *limits), body), OPEN
+            return self._big(term), OPEN
         lower, upper = script(term.lower), script(term.upper)
         if term.discrete:
             return row(Operator("sum", script(term.variable), lower, upper), body), OPEN
@@ -335,6 +364,39 @@ class Layout:
         if term.variable.shape:
             return row(Operator("int", None, None, None), body, Sign("apply"), differential), OPEN
         return row(Operator("int", None, lower, upper), body, Sign("apply"), differential), OPEN
+
+    def _big(self, term: Big) -> Box:
+        """The indicators of a sum's terms go below it, as a book has them."""
+        script, (first, last) = self._script, ends_of(term.size)
+        factors = term.body.factors if isinstance(term.body, Mul) else (term.body,)
+        kept, conditions = [], list[Box]()
+        for factor in factors if term.operator == "sum" else ():
+            match factor:
+                case Indicator((Relation(own, "<=", end),)) if own is term.index:
+                    last = end
+                case Indicator((Relation(end, "<", own),)) if own is term.index:
+                    first = Add((end, ONE))
+                case Indicator((condition,)) if term.index in (a for a, _ in differing(condition)):
+                    conditions.append(script.conditions([condition])[0])
+                case Indicator((Relation(label, "="),)) if term.index in label.free and len(factors) > 1:
+                    conditions.append(script.conditions(factor.conditions)[0])
+                case _:
+                    kept.append(factor)
+        body = self._at_least(juxtaposed(kept) if term.operator == "sum" else term.body, OPEN)
+        moved = (first, last) != ends_of(term.size)
+        if conditions and not moved:
+            index = [] if any(map(differing, term.body.walk())) else [script(term.index), Sign(":")]
+            return row(Operator("sum", row(*index, separated(conditions)), None, None), body)
+        if conditions:
+            return row(
+                Operator("sum", script(term.index), *map(script, ends_of(term.size))),
+                self._at_least(term.body, OPEN),
+            )
+        short = (self.raised or term.operator in ("max", "min")) and not (
+            moved or isinstance(term.size, Span)
+        )
+        limits = (None, None) if short else (script(first), script(last))
+        return row(Operator(term.operator, script(term.index), *limits), body)
 
     def _partial(self, term: Partial) -> Laid:
         sign, (*before, last) = Sign("partial"), term.variables
@@ -365,7 +427,8 @@ class Layout:
         return row(Word(density.law.family), Fence(self._arguments(density)))
 
     def span(self, index: Sym, size: Term) -> Box:
-        return row(self(index), Sign("="), Digits("1"), Sign(".."), self(size))
+        first, last = ends_of(size)
+        return row(self(index), Sign("="), self(first), Sign(".."), self(last))
 
     def conditions(self, relations: Sequence[Relation]) -> list[Box]:
         """0 < θ and θ < 1 join as 0 < θ < 1, and a lone 0 < θ turns to θ > 0."""
@@ -376,6 +439,10 @@ class Layout:
             follower = next((r for r in waiting[:1] if r.ordered[0] is middle and middle.free), None)
             if first.right.shape or first.left.shape:
                 boxes.append(row(self(middle), Sign(">" if self.source else "succ"), self(low)))
+            elif not self.source and (pairs := differing(first)):
+                sides = [separated(list(map(self, side))) for side in zip(*pairs, strict=True)]
+                left, right = map(Fence, sides) if len(pairs) > 1 else sides
+                boxes.append(row(left, Sign("!="), right))
             elif (
                 not self.source
                 and isinstance(middle, Pow)

@@ -29,7 +29,7 @@ _SOURCE_SIGNS = {
 _SIGNS = _SOURCE_SIGNS | {
     "-": " − ", "negate": "−", "times": " ", "dot": " · ", "cross": " × ", "/": "/", "..": ", …, ",
     "infinity": "∞", "indicator": "1", "gamma": "Γ", "<=": " ≤ ", ">=": " ≥ ", "propto": " ∝ ",
-    "partial": "∂", "!=": " ≠ ",
+    "partial": "∂", "!=": " ≠ ", ":": ": ",
     "approx": " ≈ ", "transpose": "⊤", "succ": " ≻ ", "star": "*", "^": "^", "blank": "_" * 30,
 }  # fmt: skip
 FENCES = {"(": "()", "[": "[]", "|": "||"}

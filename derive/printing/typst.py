@@ -14,7 +14,7 @@ _SIGNS = {
     "..": r"\, … \, thin", "infinity": "∞", "indicator": "bold(1)", "transpose": 'class("normal", ⊤)',
     "gamma": "Γ", "apply": "thin", "quad": "quad", "<=": "≤", ">=": "≥", "propto": "∝", "approx": "≈",
     "star": 'class("normal", ∗)', "^": 'attach("", t: ∧)', "+": "+", "=": "=", "<": "<", ">": ">",
-    "partial": "∂", "!=": "≠",
+    "partial": "∂", "!=": "≠", ":": ":",
     "succ": "≻", "blank": "#box(width: 14em, height: 1.6em, stroke: (bottom: 0.4pt))",
 }  # fmt: skip
 OPERATORS = {"sum": "∑", "prod": "∏", "int": "∫", "max": "max", "min": "min"}

@@ -12,13 +12,34 @@ from derive.kernel import tables
 from derive.kernel.balls import NoValue, Point
 from derive.kernel.context import Context
 from derive.kernel.scope import Scope, Values
-from derive.terms import ONE, ZERO, Big, Call, Indexed, Num, Prob, Range, Relation, Sym, Term, range_of
+from derive.terms import (
+    ONE,
+    ZERO,
+    Big,
+    Call,
+    Indexed,
+    Num,
+    Prob,
+    Range,
+    Relation,
+    Sym,
+    Term,
+    ends_of,
+    indices_of,
+    range_of,
+)
 
 _WHOLE = [fmpq(k) for k in (1, 2, 3, 0, 4, 5, 7)]
 _FRACTIONS = [fmpq(1, 2), fmpq(1, 4), fmpq(3, 4), fmpq(3, 2), fmpq(1, 10), fmpq(-1), fmpq(-2), fmpq(-1, 2)]
 _FRACTIONS += [fmpq(1, 3), fmpq(2, 3), fmpq(9, 10), fmpq(5, 2)]
 _TRIES_PER_SYMBOL, _LONGEST, _UNSIZED = 25, 1000, 7
 _SPREADS, _REDRAWS = 25, 40
+
+
+def _whole_entries(entries: Sequence[Indexed], context: Context) -> dict[Sym, Term]:
+    """For each indexed name, a use with the most running indices, which say how long it is."""
+    ranked = sorted(entries, key=lambda entry: sum(index in context.sizes for index in indices_of(entry)))
+    return {entry.base: entry for entry in ranked}
 
 
 class Sampler:
@@ -33,12 +54,20 @@ class Sampler:
         self._facts = [fact for fact in context.facts if not isinstance(fact.right, Prob)]
         everything = [*self._facts, *context.sizes.values(), *terms]
         nodes = [part for term in everything for part in term.walk()]
-        self._entries = {part.base: part.index for part in nodes if isinstance(part, Indexed)}
+        self._entries = _whole_entries([part for part in nodes if isinstance(part, Indexed)], context)
         free = frozenset[Sym]().union(*(term.free for term in everything))
         extents = [e.size if isinstance(e, Range) else e for symbol in free for e in symbol.shape]
         self._counts = frozenset[Sym]().union(*(size.free for size in (*context.sizes.values(), *extents)))
         symbols = (free | self._counts) - context.sizes.keys() - self._fixed
-        self._symbols = sorted(symbols, key=lambda s: (s not in self._counts, bool(s.shape), s.name))
+        self._symbols = sorted(
+            symbols,
+            key=lambda s: (
+                s not in self._counts,
+                s in self._counts and s in self._entries,
+                bool(s.shape),
+                s.name,
+            ),
+        )
         self._free_indices = [index for index in context.sizes if index in free]
         self._definite = {fact.right for fact in self._facts if fact.right.shape}
         # A bound, or a maximum, changes what happens on either side of a number in it.
@@ -99,20 +128,26 @@ class Sampler:
         pool = [*_WHOLE[:3], *_FRACTIONS[:3], *_WHOLE[3:], *_FRACTIONS[3:], *self._near]
         if symbol in self._context.integers or symbol in self._counts:
             pool = [value for value in pool if value.q == 1]
-        index = self._entries.get(symbol)
+        entry = self._entries.get(symbol, symbol)
         one: Callable[[], Any] = partial(self._random.choice, pool[:reach])
         if entries := range_of(symbol):
             one = partial(self._list, one, self._length(entries.size, point), symbol, point, facts)
         elif symbol.shape:
-            entry = symbol if index is None else Indexed(symbol, index)
             rows, columns = (self._length(size, point) for size in symbol.shape)
             one = partial(self._matrix, rows, columns, entry in self._definite)
-        if index is None:
+        if entry is symbol:
             return one()
         # Few distinct values, or a long sample would rarely meet its range in every entry.
-        values = [one(), one()]
+        return self._nested([one(), one()], indices_of(entry), point)
+
+    def _nested(self, values: list[Any], indices: Sequence[Term], point: Point) -> list[Any]:
+        index, *inner = indices
         size = self._context.sizes.get(index) if isinstance(index, Sym) else None
-        return self._random.choices(values, k=self._length(size, point))
+        length = self._length(size and ends_of(size)[1], point)
+        if not inner:
+            return self._random.choices(values, k=length)
+        at = ({**point, index: fmpq(k + 1)} if isinstance(index, Sym) else point for k in range(length))
+        return [self._nested(values, inner, row) for row in at]
 
     def _list(
         self, one: Callable[[], Any], length: int, symbol: Sym, point: Point, facts: list[Relation]

@@ -1,5 +1,12 @@
 """Text to terms."""
 
-from derive.syntax.statements import Keyword, Span, Statement, parse_formulas, parse_model, parse_statement
+from derive.syntax.statements import (
+    IndexRange,
+    Keyword,
+    Statement,
+    parse_formulas,
+    parse_model,
+    parse_statement,
+)
 
-__all__ = ["Keyword", "Span", "Statement", "parse_formulas", "parse_model", "parse_statement"]
+__all__ = ["IndexRange", "Keyword", "Statement", "parse_formulas", "parse_model", "parse_statement"]

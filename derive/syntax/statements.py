@@ -11,7 +11,23 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 from derive.errors import InputError
 from derive.syntax.limits import MAX_CHARACTERS, check_depth, check_number, check_size
 from derive.syntax.typed import plain, spelled
-from derive.terms import PI, Add, Call, Div, Indexed, Mul, Neg, Num, Pow, Relation, Sym, Term, call, node
+from derive.terms import (
+    PI,
+    Add,
+    Call,
+    Div,
+    Indexed,
+    Mul,
+    Neg,
+    Num,
+    Pow,
+    Relation,
+    Sym,
+    Term,
+    call,
+    indexed,
+    node,
+)
 
 
 @node
@@ -23,7 +39,7 @@ class Keyword(Term):
 
 
 @dataclass(frozen=True)
-class Span:
+class IndexRange:
     """`j = 1..m`."""
 
     index: Sym
@@ -33,11 +49,11 @@ class Span:
 
 @dataclass(frozen=True)
 class Statement:
-    """`left ~ right`, `left = right`, the conditions of an assumption, or names: of integers or functions."""
+    """`left ~ right`, `left = right`, the conditions of an assumption, or a list of names."""
 
-    kind: Literal["draw", "definition", "assumption", "integer", "abstract"]
+    kind: Literal["draw", "definition", "assumption", "integer", "observe", "abstract"]
     terms: tuple[Term, ...]
-    span: Span | None
+    spans: tuple[IndexRange, ...]
     text: str
     place: str = ""
     # The text before Greek letters, raised digits and pasted signs were made plain.
@@ -57,28 +73,33 @@ def _flat(items: tuple[Any, ...]) -> Iterator[Term]:
 
 @v_args(inline=True)
 class _ToTerms(Transformer[Token, Any]):
-    def draw(self, left: Term, right: Term, span: Span | None = None) -> Any:
-        return "draw", (left, right), span
+    def draw(self, left: Term, right: Term, *spans: IndexRange) -> Any:
+        return "draw", (left, right), spans
 
-    def definition(self, left: Term, right: Term, span: Span | None = None) -> Any:
-        return "definition", (left, right), span
+    def definition(self, left: Term, right: Term, *spans: IndexRange) -> Any:
+        return "definition", (left, right), spans
 
     def assumption(self, *comparisons: Any) -> Any:
-        return "assumption", tuple(_flat(comparisons)), None
+        return "assumption", tuple(_flat(comparisons)), ()
 
     def integer(self, *names: Term) -> Any:
         if not all(isinstance(name, Sym | Indexed) for name in names):
             raise InputError("only names can be assumed integer, as in `assume N, m[i] integer`")
-        return "integer", names, None
+        return "integer", names, ()
+
+    def observe(self, *names: Term) -> Any:
+        if not all(isinstance(name, Sym | Indexed) for name in names):
+            raise InputError("`observe` takes names, as in `observe v, y[i]`")
+        return "observe", names, ()
 
     def abstract(self, *names: Token) -> Any:
-        return "abstract", tuple(Sym(spelled(name)) for name in names), None
+        return "abstract", tuple(Sym(spelled(name)) for name in names), ()
 
     def several(self, *terms: Term) -> Term:
         return Call(",", terms)
 
-    def span(self, index: Token, first: Term, last: Term) -> Span:
-        return Span(Sym(spelled(index)), first, last)
+    def span(self, index: Token, first: Term, last: Term) -> IndexRange:
+        return IndexRange(Sym(spelled(index)), first, last)
 
     def formulas(self, *items: Any) -> tuple[Term, ...]:
         return tuple(_flat(items))
@@ -114,8 +135,8 @@ class _ToTerms(Transformer[Token, Any]):
         word = spelled(name)
         return PI if word == "pi" else Sym(word)
 
-    def indexed(self, name: Token, index: Term) -> Term:
-        return Indexed(Sym(spelled(name)), index)
+    def indexed(self, name: Token, *indices: Term) -> Term:
+        return indexed(Sym(spelled(name)), indices)
 
     def call(self, name: Token, *arguments: Any) -> Term:
         return Call("gamma" if name == "Γ" else spelled(name), tuple(_flat(arguments)))
@@ -173,8 +194,8 @@ def _parse(text: str, start: str, place: str) -> Any:
 def parse_statement(text: str, place: str = "") -> Statement:
     """`place`, such as "model.txt:3: ", goes before every message about the statement."""
     typed, text = text, plain(text).strip()
-    kind, terms, span = _parse(text, "statement", place)
-    return Statement(kind, terms, span, text, place, typed)
+    kind, terms, spans = _parse(text, "statement", place)
+    return Statement(kind, terms, spans, text, place, typed)
 
 
 def parse_formulas(text: str) -> tuple[Term, ...]:

@@ -11,17 +11,21 @@ from dataclasses import replace
 from derive.errors import InputError
 from derive.syntax.statements import Statement, parse_statement
 from derive.syntax.typed import spelled
+from derive.terms import Sym, indices_of
 
 USUAL_INDICES = frozenset("ij")
 _NAME = r"[^\W\d_]\w*'*"
 # A whole name, unless it is a function's.
 _VARIABLE = re.compile(rf"(?<![\w'])({_NAME})(?![\w']|\s*\()(\s*\[)?")
-_ENTRY = re.compile(rf"({_NAME})\s*\[\s*({_NAME})\s*\]")
+_ENTRY = re.compile(rf"({_NAME})\s*\[")
 
 
 def _indices(statements: Sequence[Statement]) -> set[str]:
-    bracketed = {spelled(index) for s in statements for _, index in _ENTRY.findall(s.text)}
-    return {*USUAL_INDICES, *bracketed, *(s.span.index.name for s in statements if s.span)}
+    drawn = {s.terms[0] for s in statements if s.kind == "draw"}
+    entries = (part for s in statements for term in s.terms for part in term.walk())
+    used = (index for entry in entries for index in indices_of(entry) if index not in drawn)
+    spanned = (span.index for s in statements for span in s.spans)
+    return {*USUAL_INDICES, *(index.name for index in (*used, *spanned) if isinstance(index, Sym))}
 
 
 def _parted(name: str, indices: Collection[str]) -> tuple[str, list[str]]:
@@ -49,12 +53,12 @@ def bracketed(text: str, indices: Collection[str] = USUAL_INDICES) -> str:
         base, found = _parted(match[1], indices)
         if not found:
             return match[0]
-        if len(found) > 1 or match[2]:
+        if match[2]:
             raise InputError(
-                f"{match[1]}{'[...]' if match[2] else ''} has more than one index, which no name may have; "
+                f"{match[1]}[...] has indices both below and in brackets; "
                 "if a subscript is part of the name, choose another"
             )
-        return f"{base}[{found[0]}]"
+        return f"{base}[{','.join(found)}]"
 
     return _VARIABLE.sub(entry, text)
 
@@ -84,7 +88,7 @@ def _respelled(statement: Statement, indices: Collection[str]) -> Statement:
 
 def without_index(name: str, model: Sequence[Statement]) -> str:
     """`x` for `x_i`, where the model has `x[i]`. Any other name stays as it is."""
-    entries = {spelled(base).casefold() for s in model for base, _ in _ENTRY.findall(s.text)}
+    entries = {spelled(base).casefold() for s in model for base in _ENTRY.findall(s.text)}
     word, raised, power = name.partition("^")
     base, found = _parted(word, _indices(model))
-    return base + raised + power if len(found) == 1 and spelled(base).casefold() in entries else name
+    return base + raised + power if found and spelled(base).casefold() in entries else name

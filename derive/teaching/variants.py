@@ -98,6 +98,7 @@ class _Drawer:
 
 def drawn_values(model: Model, given: Mapping[str, Any], random: Random) -> Values:
     """The values that were given, and others for every name without one."""
+    model.require_rows("drawing the numbers")
     check_ranges(model.context, read_values(model, given))
     for _ in range(_TRIES):
         with suppress(NoValue, InputError), working_precision(_BITS):

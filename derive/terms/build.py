@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import count
 from typing import Literal, TypeVar, cast
 
@@ -32,6 +32,7 @@ from derive.terms.tree import (
     Prob,
     Range,
     Relation,
+    Span,
     Sym,
     Term,
 )
@@ -78,6 +79,26 @@ def non_zero(term: Term) -> Relation:
     return Relation(Pow(term, TWO), ">", ZERO)
 
 
+def differs(first: Sequence[Term], second: Sequence[Term]) -> Relation:
+    """Two places are not the same one."""
+    gaps = (Pow(minus(a, b), TWO) for a, b in zip(first, second, strict=True))
+    return Relation(joined(gaps), ">", ZERO)
+
+
+def differing(relation: Term) -> list[tuple[Sym, Sym]]:
+    """The pairs of names that `differs` compared, if the relation is one of its own."""
+    if not (isinstance(relation, Relation) and relation.strict and relation.ordered[0] is ZERO):
+        return []
+    gaps, pairs = relation.ordered[1], []
+    for gap in gaps.terms if isinstance(gaps, Add) else (gaps,):
+        match gap:
+            case Pow(Add((Sym() as a, Neg(Sym() as b))), degree) if degree is TWO:
+                pairs.append((a, b))
+            case _:
+                return []
+    return pairs
+
+
 def joined(terms: Iterable[Term]) -> Term:
     """The terms added as they stand."""
     kept = tuple(term for term in terms if term is not ZERO)
@@ -111,6 +132,25 @@ def indices_of(entry: Term) -> tuple[Term, ...]:
     if not isinstance(entry, Indexed):
         return ()
     return entry.index.entries if isinstance(entry.index, Indices) else (entry.index,)
+
+
+def ends_of(size: Term) -> tuple[Term, Term]:
+    """The first and last value of an index."""
+    return (size.first, size.last) if isinstance(size, Span) else (ONE, size)
+
+
+def length_of(size: Term) -> Term:
+    """How many values an index takes."""
+    first, last = ends_of(size)
+    if (start := as_number(first)) is None:
+        return Add((last, Neg(first), ONE))
+    return last if start == 1 else minus(last, number(start - 1))
+
+
+def entrywise(body: Term, plates: Sequence[Range]) -> Term:
+    for plate in reversed(plates):
+        body = Entrywise(body, plate)
+    return body
 
 
 def indexed(base: Sym, indices: Sequence[Term]) -> Term:
@@ -148,7 +188,7 @@ def is_integer(term: Term, integers: frozenset[Sym]) -> bool:
             return exponent.denominator == 1 and is_integer(base, integers)
         case Sym() | Indexed() | Component():
             return base_of(term) in integers
-        case Add() | Neg() | Mul() | Big() | Call("max" | "min" | "abs"):
+        case Add() | Neg() | Mul() | Big() | Span() | Call("max" | "min" | "abs"):
             return all(is_integer(child, integers) for child in term.children)
     return False
 
@@ -164,6 +204,8 @@ def range_of(term: Term) -> Range | None:
 
 
 def entry_at(whole: Term, index: Term) -> Term:
+    if isinstance(index, Indices):
+        return reduce(entry_at, index.entries, whole)
     if isinstance(whole, Entrywise):
         return substitute(whole.body, {whole.range.index: index})
     return Component(whole, index)

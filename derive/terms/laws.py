@@ -62,6 +62,8 @@ class Law:
     exact: bool = True
     # The laws that this one was made from.
     parts: tuple[Law, ...] = ()
+    # The laws among which a parameter chooses.
+    cases: tuple[Law, ...] = ()
     # A copy with changes is made without the seal, and so is not recorded.
     seal: InitVar[object] = None
     recorded: bool = field(init=False, default=False)
@@ -70,7 +72,9 @@ class Law:
         raise TypeError("a subclass of Law could call itself recorded")
 
     def __post_init__(self, seal: object) -> None:
-        object.__setattr__(self, "recorded", seal is CATALOGUE and all(part.recorded for part in self.parts))
+        object.__setattr__(
+            self, "recorded", seal is CATALOGUE and all(part.recorded for part in (*self.parts, *self.cases))
+        )
         if not self.recorded:
             object.__setattr__(self, "summary", lambda _: None)
 
@@ -180,6 +184,8 @@ class Draw:
     variable: Sym
     density: Density
     plates: tuple[Range, ...] = ()
+    # The plates of each variable whose entries the arguments use.
+    homes: tuple[tuple[Sym, tuple[Range, ...]], ...] = ()
 
     @property
     def plate(self) -> Range | None:
@@ -198,8 +204,15 @@ class Draw:
 
     @property
     def parents(self) -> frozenset[Sym]:
-        """Every symbol of the arguments, random or not."""
-        return frozenset[Sym]().union(*(argument.free for argument in self.density.arguments))
+        """Every other symbol of the arguments, random or not."""
+        return frozenset[Sym]().union(*(argument.free for argument in self.density.arguments)) - {
+            self.variable
+        }
+
+    @property
+    def is_lagged(self) -> bool:
+        """Whether an entry depends on earlier ones."""
+        return any(self.variable in argument.free for argument in self.density.arguments)
 
 
 def repeated(term: Term, draw: Draw) -> Term:

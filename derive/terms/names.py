@@ -16,6 +16,8 @@ GREEK = {
     for name in names.split()
 }
 ACCENTS = ("bar", "tilde", "hat")
+# The last subscript of a sum that leaves out one item, whose place is its first index or its first few.
+WITHOUT = ("without", "without2", "without3", "without4")
 _PARTS = re.compile(r"(?P<stem>[^\W\d_]*)(?P<rest>.*?)(?P<primes>'*)(?P<squared>\^2)?", re.DOTALL)
 
 

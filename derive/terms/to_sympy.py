@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy
 
-from derive.terms.build import base_of
+from derive.terms.build import base_of, ends_of, indices_of, length_of
 from derive.terms.laws import Density, Expected, Mass
 from derive.terms.tree import (
     Add,
@@ -30,10 +30,12 @@ from derive.terms.tree import (
     Mul,
     Neg,
     Num,
+    Others,
     Partial,
     Pow,
     Prob,
     Relation,
+    Span,
     Sym,
     Term,
     Transpose,
@@ -51,9 +53,10 @@ def to_sympy(term: Term) -> Any:
             return sympy.Rational(value.numerator, value.denominator)
         case Sym(name, (rows, columns)):
             return sympy.MatrixSymbol(name, to_sympy(rows), to_sympy(columns))
-        case Indexed(Sym(name, (rows, columns)), Sym(index)):
+        case Indexed(Sym(name, (rows, columns))):
             # SymPy cannot index a matrix symbol, so the index goes into the name.
-            return sympy.MatrixSymbol(f"{name}[{index}]", to_sympy(rows), to_sympy(columns))
+            label = ", ".join(str(to_sympy(place)) for place in indices_of(term))
+            return sympy.MatrixSymbol(f"{name}[{label}]", to_sympy(rows), to_sympy(columns))
         case Dot() if entry := as_entry(term):
             # SymPy counts entries from 0.
             return to_sympy(entry[0])[to_sympy(entry[1]) - 1, 0]
@@ -73,7 +76,7 @@ def to_sympy(term: Term) -> Any:
                 [blocks[k : k + len(widths)] for k in range(0, len(blocks), len(widths))]
             )
         case Component(whole, index):
-            return sympy.IndexedBase(base_of(whole).name)[tuple(map(to_sympy, (*whole.children[1:], index)))]
+            return sympy.IndexedBase(base_of(whole).name)[tuple(map(to_sympy, (*indices_of(whole), index)))]
         case Entrywise(body, entries):
             return sympy.Lambda(to_sympy(entries.index), to_sympy(body))
         case Mass(density, lower, upper):
@@ -82,8 +85,12 @@ def to_sympy(term: Term) -> Any:
             return sympy.Symbol(name[:-2]) ** 2 if name.endswith("^2") else sympy.Symbol(name)
         case Constant(name):
             return _CONSTANTS[name]
-        case Indexed(Sym(name), index):
-            entry = sympy.IndexedBase(name.removesuffix("^2"))[to_sympy(index)]
+        case Span():
+            return to_sympy(length_of(term))
+        case Others(entry):
+            return sympy.Function("others")(to_sympy(entry))
+        case Indexed(Sym(name)):
+            entry = sympy.IndexedBase(name.removesuffix("^2"))[tuple(map(to_sympy, indices_of(term)))]
             return entry**2 if name.endswith("^2") else entry
         case Density():
             return to_sympy(Mul((term.formula, Indicator(term.support))))
@@ -132,7 +139,7 @@ def to_sympy(term: Term) -> Any:
             return getattr(sympy, _RENAMED.get(function, function))(*parts)
         case Big("sum" | "prod" as operator, _, index):
             over = sympy.Sum if operator == "sum" else sympy.Product
-            return over(parts[0], (to_sympy(index), 1, parts[1]))
+            return over(parts[0], (to_sympy(index), *map(to_sympy, ends_of(term.size))))
         case Big(operator, _, index):
             # SymPy has no maximum over a symbolic range.
             return sympy.Function(operator)(sympy.Lambda(to_sympy(index), parts[0]), parts[1])

@@ -169,9 +169,19 @@ class Indexed(_Linear):
 
 @node
 class Indices(Term):
-    """The j, i of y[j, i]."""
+    """The j, i of y[j, i], outermost first. `typed` gives their places as written, if otherwise."""
 
+    inert = (1,)
     entries: tuple[Term, ...]
+    typed: tuple[int, ...] = ()
+
+
+@node
+class Span(Term):
+    """The size of an index that runs from `first` to `last`, where that is not from 1."""
+
+    first: Term
+    last: Term
 
 
 @node
@@ -213,7 +223,7 @@ class Call(Term):
 
 @node
 class Big(_Linear):
-    """A sum, product, maximum or minimum of `body` over index = 1..size."""
+    """A sum, product, maximum or minimum of `body` over index = 1..size, or over a `Span`."""
 
     inert = (2,)
     operator: Literal["sum", "prod", "max", "min"]
@@ -314,6 +324,13 @@ class Event(Term):
     inert = (0,)
     variable: Sym
     value: Term
+
+
+@node
+class Others(Term):
+    """Every entry of an indexed name but this one."""
+
+    entry: Term
 
 
 @node

@@ -1,0 +1,140 @@
+"""Sums and products over an index, one value of which a label picks."""
+
+from derive.kernel.context import Context
+from derive.kernel.entries import in_range
+from derive.kernel.rules import Rule
+from derive.kernel.seal import SEAL
+from derive.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Big,
+    Derivative,
+    Div,
+    Entrywise,
+    Expected,
+    Indexed,
+    Indicator,
+    Indices,
+    Integral,
+    Mass,
+    Moment,
+    Mul,
+    Neg,
+    Partial,
+    Pow,
+    Prob,
+    Relation,
+    Sym,
+    Term,
+    indices_of,
+    substitute,
+    unused,
+)
+
+OPAQUE = (Entrywise, Integral, Moment, Prob, Expected, Derivative, Partial, Mass)
+
+
+def equals(label: Term, index: Term) -> Indicator:
+    return Indicator((Relation(label, "=", index),))
+
+
+def _picks(term: Term, index: Sym, bound: frozenset[Sym] = frozenset()) -> Indicator | None:
+    """An indicator 1[label = index] whose label is the same throughout the term."""
+    match term:
+        case Indicator((Relation(label, "=", own),)) if own is index:
+            return term if label.free.isdisjoint({index, *bound}) else None
+        case Big(_, body, own) if own is not index:
+            return _picks(body, index, bound | {own})
+    if index not in term.free or isinstance(term, (Big, *OPAQUE)):
+        return None
+    return next(filter(None, (_picks(child, index, bound) for child in term.children)), None)
+
+
+def _with_value(term: Term, indicator: Indicator, value: Term) -> Term:
+    if term is indicator:
+        return value
+    if (
+        not indicator.free <= term.free
+        or isinstance(term, OPAQUE)
+        or (isinstance(term, Big) and term.index in indicator.free)
+    ):
+        return term
+    return term.map(lambda child: _with_value(child, indicator, value))
+
+
+def _is_label(context: Context, label: Term, size: Term) -> bool:
+    return context.is_integer(label) and all(map(context.holds, in_range(label, size)))
+
+
+def picked(context: Context, term: Term, foreign: frozenset[Sym] = frozenset()) -> Term:
+    """Σₖ f(k, 1[z = k]) = Σₖ f(k, 0) + f(z, 1) − f(z, 0), and the same for a product.
+
+    `foreign` are the indices that are bound outside, over another range than the one their facts are about.
+    """
+    if isinstance(term, OPAQUE) or not term.children:
+        return term
+    if not isinstance(term, Big):
+        return term.map(lambda child: picked(context, child, foreign))
+    index, size = term.index, term.size
+    inner = foreign - {index} if context.sizes.get(index) is size else foreign | {index}
+    body = picked(context, term.body, inner)
+    indicator = _picks(body, index) if term.operator in ("sum", "prod") else None
+    label = indicator.conditions[0].left if indicator else None
+    if not (indicator and label and label.free.isdisjoint(foreign) and _is_label(context, label, size)):
+        return Big(term.operator, body, index, size)
+    off, on = (_with_value(body, indicator, value) for value in (ZERO, ONE))
+    rest = picked(context, Big(term.operator, off, index, size), foreign)
+    off, on = (picked(context, substitute(side, {index: label}), foreign) for side in (off, on))
+    return Add((rest, on, Neg(off))) if term.operator == "sum" else Mul((rest, Div(on, off)))
+
+
+# It is algebra, so a step that uses it cites nothing.
+PICK = Rule(SEAL, "", picked)
+
+
+_HOLE = Sym("#label")
+
+
+def _label_in(body: Term, index: Sym) -> Term | None:
+    """An entry of one name that serves as the index of another, and moves with `index`."""
+    if index not in body.free or isinstance(body, OPAQUE):
+        return None
+    if isinstance(body, Indexed):
+        return next((i for i in indices_of(body) if isinstance(i, Indexed) and index in i.free), None)
+    found = next(filter(None, (_label_in(child, index) for child in body.children)), None)
+    return None if found and isinstance(body, Big) and body.index in found.free else found
+
+
+def _in_place_of(term: Term, label: Term, as_index: bool = False) -> Term:
+    if term is label and as_index:
+        return _HOLE
+    if (
+        not label.free <= term.free
+        or isinstance(term, OPAQUE)
+        or (isinstance(term, Big) and term.index in label.free)
+    ):
+        return term
+    return term.map(lambda child: _in_place_of(child, label, isinstance(term, Indexed | Indices)))
+
+
+def grouped(context: Context, term: Term) -> Term:
+    """Σᵢ f(θ[zᵢ]) = Σᵢ Σₖ 1[zᵢ = k] f(θₖ), and the same for a product."""
+    if isinstance(term, OPAQUE) or not term.children:
+        return term
+    if isinstance(term, Big) and context.sizes.get(term.index, term.size) is not term.size:
+        return term
+    term = term.map(lambda child: grouped(context, child))
+    if not (isinstance(term, Big) and term.operator in ("sum", "prod") and term.index in context.sizes):
+        return term
+    body = term.body
+    while label := _label_in(body, term.index):
+        size = next((size for size in context.sizes.values() if _is_label(context, label, size)), None)
+        if size is None or (held := _in_place_of(body, label)) is body:
+            break
+        index = unused("label", (part for part in body.walk() if isinstance(part, Sym)))
+        each, chosen = substitute(held, {_HOLE: index}), equals(label, index)
+        body = Big(
+            term.operator, Mul((chosen, each)) if term.operator == "sum" else Pow(each, chosen), index, size
+        )
+    return Big(term.operator, body, term.index, term.size)

@@ -1,0 +1,203 @@
+"""An unknown with finitely many values: the weight of each value of one entry, and the law that they give."""
+
+from collections.abc import Mapping, Sequence
+
+from derive.kernel.context import Context
+from derive.kernel.entries import in_range
+from derive.kernel.field import Undecided
+from derive.kernel.labels import OPAQUE, PICK, equals
+from derive.kernel.proof import Derivation, Reason, Step, check
+from derive.kernel.seal import SEAL
+from derive.kernel.theorems import conclusion
+from derive.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Big,
+    Density,
+    Div,
+    Draw,
+    Entrywise,
+    Event,
+    Indexed,
+    Indicator,
+    Mul,
+    Others,
+    Pow,
+    Prob,
+    Range,
+    Relation,
+    Sym,
+    Term,
+    differs,
+    ends_of,
+    entry_at,
+    events,
+    juxtaposed,
+    repeated,
+    rewrite,
+    substitute,
+)
+
+
+def _at(term: Term, draw: Draw, value: Term) -> Term | None:
+    """The term at a value of the statement's own entry, unless it involves another entry."""
+    own, indices = draw.density.at, {plate.index for plate in draw.plates}
+    for part in term.walk():
+        bound = (
+            part.index if isinstance(part, Big) else part.range.index if isinstance(part, Entrywise) else None
+        )
+        if bound in indices and draw.variable in part.free:
+            return None
+    # By way of a name, since only a name is put in without capture.
+    found = rewrite(term, lambda part: _HOLE if part is own else None)
+    return None if draw.variable in found.free else substitute(found, {_HOLE: value})
+
+
+_HOLE = Sym("#value")
+
+
+def _singled_out(term: Term, draw: Draw, place: Mapping[Sym, Sym], value: Term) -> Term:
+    """Each sum or product over the entries as the one at `place`, which has the value, and the others."""
+    *outer, last = place
+    sizes = {plate.index: plate.size for plate in draw.plates}
+    if draw.variable not in term.free:
+        return term
+    if isinstance(term, OPAQUE) or (isinstance(term, Indexed) and term.base is draw.variable):
+        raise Undecided("an entry stands outside a sum or product over the entries")
+    if isinstance(term, Big) and term.size is not sizes.get(term.index, term.size):
+        raise Undecided("an index runs over another range than the entries")
+    if not (isinstance(term, Big) and term.index is last):
+        return term.map(lambda child: _singled_out(child, draw, place, value))
+    single = _at(term.body, draw, _HOLE)
+    if single is None or term.operator not in ("sum", "prod"):
+        raise Undecided("a term involves several entries at once")
+    single = substitute(single, {**place, _HOLE: value})
+    other = Indicator((differs(list(place), list(place.values())),))
+    within = juxtaposed(equals(place[index], index) for index in outer)
+    if term.operator == "sum":
+        return Add((Big("sum", Mul((other, term.body)), last, term.size), juxtaposed((within, single))))
+    return Mul(
+        (Big("prod", Pow(term.body, other), last, term.size), Pow(single, within) if outer else single)
+    )
+
+
+def is_separate(chain: Derivation, draw: Draw) -> bool:
+    """Whether the last line has a factor for each entry, and no other."""
+    return _one_factor(chain.context.unfold(chain.last), draw, _HOLE) is not None
+
+
+def _one_factor(line: Term, draw: Draw, value: Term) -> Term | None:
+    for plate in draw.plates:
+        if not (isinstance(line, Big) and line.operator == "prod" and Range(line.index, line.size) is plate):
+            return None
+        line = line.body
+    return _at(line, draw, value)
+
+
+def _over_values(context: Context, draw: Draw, values: Range) -> Context:
+    """With an index for the variable's values, at each of which the facts about it hold."""
+    lower, upper = draw.density.limits
+    own = {plate.index for plate in draw.plates}
+    if (
+        not draw.density.law.discrete
+        or ends_of(values.size) != (lower, upper)
+        or own & {*values.size.free, values.index}
+    ):
+        raise Undecided("the index does not run over the variable's values")
+    if not (
+        context.is_integer(lower)
+        and context.is_integer(upper)
+        and context.holds(Relation(lower, "<=", upper))
+    ):
+        raise Undecided("the variable may have no values")
+    if values.index in context.symbols - context.sizes.keys():
+        raise Undecided("the value needs a name of its own")
+    context = context.indexing(values.index, values.size).whole(values.index)
+    context = context.assume(*in_range(values.index, values.size))
+    for fact in context.facts:
+        if draw.variable in fact.free and not isinstance(fact.right, Prob):
+            moved = _at(fact, draw, values.index)
+            if not (isinstance(moved, Relation) and context.holds(moved)):
+                raise Undecided("the chain does not cover every value")
+    return context
+
+
+def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Reason) -> Derivation:
+    """From p(θ | x) ∝ f(θ), the weight of the value k of one entry, as a chain about k.
+
+    Unless the entries are independent it is given the others, which the `spare` indices then run over.
+    """
+    context, first = chain.context, chain.subject
+    if not isinstance(first, Prob) or len(first.of) != 1 or first.of != events([first.of[0].variable]):
+        raise Undecided("the chain does not start from the density of one variable")
+    draw, value, given = context.draws[first.of[0].variable], values.index, first.given
+    if not (chain.relation == "eq" or (chain.relation == "propto" and draw.variable in chain.about)):
+        raise Undecided("the chain is not about the variable")
+    whole = context.unfold(chain.last)
+    context.require_visible([draw.variable], whole)
+    context = _over_values(context, draw, values)
+    if not whole.free.isdisjoint(context.sizes):
+        raise Undecided("the line depends on an index")
+    if (line := _one_factor(whole, draw, value)) is None:
+        place = dict(zip((plate.index for plate in draw.plates), spare, strict=True))
+        if len(set(spare)) < len(spare) or not context.symbols.union(whole.walk()).isdisjoint(spare):
+            raise Undecided("the other entries need indices of their own")
+        # The entry keeps the statement's indices, and the sums take the spare ones.
+        swap = dict[Term, Term]([*place.items(), *zip(spare, place, strict=True)])
+        line = rewrite(substitute(_singled_out(whole, draw, place, _HOLE), {_HOLE: value}), swap.get)
+        for plate in draw.plates:
+            context = context.indexing(place[plate.index], substitute(plate.size, place))
+            context = context.whole(plate.index).assume(*in_range(plate.index, plate.size))
+        given = (Event(draw.variable, Others(draw.density.at)), *given)
+    subject = Prob((Event(draw.variable, Relation(draw.density.at, "=", value)),), given)
+    step = Step(SEAL, context, subject, "propto", line, reason, "proved", frozenset((value,)), (chain,))
+    return Derivation(SEAL, context, subject, step.about, (step,))
+
+
+def _weights(chain: Derivation) -> tuple[Prob, Draw, Sym]:
+    """No rule applies to such a subject, so a chain that has lost it came through `at_value`."""
+    match chain.subject:
+        case Prob((Event(variable, Relation(_, "=", Sym() as value)),)) as subject:
+            free = not any(isinstance(part, Prob) for part in chain.context.unfold(chain.last).walk())
+            if free and chain.about == {value} and chain.relation == "propto":
+                return subject, chain.context.draws[variable], value
+    raise Undecided("the chain does not give the weights of a variable's values")
+
+
+def shares(chain: Derivation, index: Sym, reason: Reason) -> Derivation:
+    """The probability of each value is its weight over the total, which is a sum over `index`."""
+    subject, _, value = _weights(chain)
+    context, size = chain.context, chain.context.sizes[value]
+    if index in chain.last.free or index in context.symbols - context.sizes.keys():
+        raise Undecided("the total needs an index of its own")
+    total = Big("sum", substitute(chain.last, {value: index}), index, size)
+    # What is given has positive probability.
+    context = context.indexing(index, size).granting([Relation(total, ">", ZERO)])
+    return conclusion(context, subject, Div(chain.last, total), reason, ["normalised"])
+
+
+def tabled(chain: Derivation, density: Density, reason: Reason) -> Derivation:
+    """The law whose parameter is the share of the value 1, or the list of all the shares."""
+    subject, draw, value = _weights(chain)
+    context, weight, size = chain.context, chain.last, chain.context.sizes[value]
+    (chance,) = density.arguments
+    if not density.law.recorded or density.at is not draw.density.at or density.limits != ends_of(size):
+        raise Undecided("the law is not one on the variable's values")
+    if density.law.family == "Bernoulli":
+        no, weight = (substitute(weight, {value: end}) for end in (ZERO, ONE))
+        total: Term = Add((weight, no))
+    elif density.law.family == "Categorical":
+        total, chance = Big("sum", weight, value, size), entry_at(chance, value)
+    else:
+        raise Undecided("the law is not a table")
+    context = context.granting([Relation(total, ">", ZERO)])
+    check(context, chance, "eq", Div(weight, total), frozenset(), [PICK])
+    # Shares are between zero and one, and add up to one. That none is zero remains to be shown.
+    if not all(context.holds(condition) for condition in density.conditions if condition.strict):
+        raise Undecided("a value may have probability zero")
+    if any(isinstance(event.value, Others) for event in subject.given):
+        entry = Prob((Event(draw.variable, density.at),), subject.given)
+        return conclusion(context, entry, density, reason, ["normalised"], density)
+    whole = Prob(events([draw.variable]), subject.given)
+    return conclusion(context, whole, repeated(density, draw), reason, ["normalised"], density)

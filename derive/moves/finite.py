@@ -1,0 +1,178 @@
+"""An unknown with finitely many values, such as a label: Bayes' theorem as a table of weights."""
+
+from dataclasses import dataclass
+
+from derive.algebra import split, tidy
+from derive.catalogue import BINARY, FAMILIES
+from derive.catalogue.composite import closed
+from derive.kernel import Context, Derivation, Undecided, define, weights
+from derive.kernel.labels import PICK, picked
+from derive.moves.chain import COUNTS, Section, because, is_count, name_sum
+from derive.moves.names import Names
+from derive.moves.posterior import Collected, Update
+from derive.moves.ratios import as_ratio, distributed
+from derive.terms import (
+    INFINITY,
+    MINUS_INFINITY,
+    ONE,
+    ZERO,
+    Add,
+    Big,
+    Component,
+    Density,
+    Div,
+    Draw,
+    Range,
+    Span,
+    Term,
+    differing,
+    entrywise,
+    range_of,
+    rewrite,
+    substitute,
+)
+from derive.terms.names import WITHOUT
+
+CATEGORICAL = FAMILIES["Categorical"]
+
+
+@dataclass(frozen=True)
+class Table:
+    draw: Draw
+    values: Range
+    # The names of the sums over the other entries, and p(θ = k | …) ∝ the weight of k.
+    sums: list[Derivation]
+    weight: Derivation
+
+
+def is_finite(prior: Draw) -> bool:
+    return (
+        prior.density.law.discrete
+        and not prior.variable.shape
+        and {INFINITY, MINUS_INFINITY}.isdisjoint(prior.density.limits)
+    )
+
+
+def is_binary(prior: Draw) -> bool:
+    return prior.density.law.discrete and prior.density.limits == (ZERO, ONE) and not prior.plates
+
+
+def is_tabled(prior: Draw) -> bool:
+    """Whether its prior is no more than a table of probabilities, so that its posterior is one too."""
+    return is_finite(prior) and (
+        prior.density.limits == (ZERO, ONE) or prior.density.law.family == CATEGORICAL.name
+    )
+
+
+def _values(context: Context, draw: Draw, names: Names) -> Range:
+    lower, upper = draw.density.limits
+    listed = next(filter(None, map(range_of, draw.density.arguments)), None)
+    if listed and listed.size is upper and Range(listed.index, upper) not in draw.plates:
+        return listed
+    return Range(names.fresh("k", "j", "s", "c"), upper if lower is ONE else Span(lower, upper))
+
+
+def _named_sums(context: Context, line: Term, draw: Draw, names: Names) -> tuple[list[Derivation], Term]:
+    """The line with a name for each sum that leaves the entry out."""
+    found: dict[Term, Derivation] = {}
+    own, suffix = [plate.index for plate in draw.plates], f"_{WITHOUT[len(draw.plates) - 1]}"
+
+    def named(part: Term) -> Term | None:
+        if not (isinstance(part, Big) and part.operator == "sum" and _leaves_out(part)):
+            return None
+        if part not in found:
+            latest = next(reversed(found.values())).context if found else context
+            letters, reason = (COUNTS, "others-count") if is_count(part) else ("STUV", "others-sum")
+            name = names.fresh(*(letter + suffix for letter in letters))
+            found[part] = name_sum(latest, part, name, own, because(reason))
+        return found[part].first
+
+    line = rewrite(line, named)
+    return list(found.values()), line
+
+
+def _leaves_out(total: Big) -> bool:
+    """Whether it is itself a sum over the other entries, and not a sum of such sums."""
+    pairs = (pair for part in total.walk() for pair in differing(part))
+    return any(own is total.index for own, _ in pairs)
+
+
+def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
+    """`chain` is p(θ | …) ∝ any function of θ."""
+    values, separate = _values(chain.context, draw, names), weights.is_separate(chain, draw)
+    spare = (
+        []
+        if separate
+        else [
+            names.updated(p.index, p.index.name) if len(draw.plates) > 1 else names.fresh("j", "m", "s", "u")
+            for p in draw.plates
+        ]
+    )
+    raw = weights.at_value(chain, values, spare, because("at-value", entry=draw.density.at))
+    context, value = raw.context, values.index
+    line = tidy(picked(context, distributed(raw.last)))
+    line = split(as_ratio(split(line, value).kernel, value, draw, context), value).kernel
+    sums, line = _named_sums(context, line, draw, names)
+    reason = because("own-factors-only", value=value)
+    weight = raw.within(sums[-1].context if sums else context).then("propto", line, reason, PICK)
+    return Table(draw, values, sums, weight.restated(reason))
+
+
+def _section(table: Table, chain: Derivation, **fields: object) -> Section:
+    shared = {"chain": chain, "table": table, "unknown": table.draw.variable, "entry": table.draw.density.at}
+    blank = {"conditional": False, "definitions": [], "known": None, "shares": None}
+    return Section("weights", shared | blank | fields)
+
+
+def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section:
+    """The probabilities as a formula, where the posterior is no family's."""
+    with names.trying():
+        table = table_of(chain, draw, names)
+        shares = weights.shares(table.weight, names.fresh("l", "j", "s"), because("divide-by-total"))
+    return _section(table, chain, shares=shares)
+
+
+def _two_weights(table: Table, names: Names) -> list[Derivation]:
+    draw, context, definitions = table.draw, table.weight.context, list[Derivation]()
+    for end in (ONE, ZERO):
+        weight = tidy(substitute(table.weight.last, {table.values.index: end}))
+        name = names.fresh(f"w_{end.value}", f"q_{end.value}", f"u_{end.value}")
+        reason = because("hypothesis", unknown=draw.density.at, value=end)
+        definitions.append(define(context, name, entrywise(weight, draw.plates), reason))
+        context = definitions[-1].context
+    yes, no = (definition.first for definition in definitions)
+    own = draw.density
+    chance = names.updated(own.arguments[0] if own.law.family == BINARY.name else None, "p")
+    share = entrywise(Div(yes, Add((yes, no))), draw.plates)
+    return [*definitions, define(context, chance, share, because("share-of-one"))]
+
+
+def _all_weights(table: Table, names: Names) -> list[Derivation]:
+    values, plates = table.values, [*table.draw.plates, table.values]
+    other = names.fresh("l", "j", "s")
+    context = table.weight.context.indexing(other, values.size)
+    name = names.fresh("u", "v", "q", shape=(values,))
+    weight = define(context, name, entrywise(table.weight.last, plates), because("weight-of-each"))
+    total = Big("sum", substitute(weight.first, {values.index: other}), other, values.size)
+    share = entrywise(Div(weight.first, total), plates)
+    chances = names.fresh("r", "p", "rho", shape=(values,))
+    return [weight, define(weight.context, chances, share, because("share-of-each"))]
+
+
+def weighed(collected: Collected, names: Names) -> tuple[Section, Update]:
+    """The posterior of an unknown that `is_tabled`, or of one entry given the others if need be."""
+    draw = collected.priors[0].draw
+    table, binary = table_of(collected.chain, draw, names), draw.density.limits == (ZERO, ONE)
+    definitions = (_two_weights if binary else _all_weights)(table, names)
+    family, chance = BINARY if binary else CATEGORICAL, definitions[-1].first
+    chain, law = table.weight.within(definitions[-1].context), family.law(family.forms[0])
+    arguments = (chance.whole if isinstance(chance, Component) else chance,)
+    reason = because("divide-by-total")
+    try:
+        known = weights.tabled(chain, Density(law, draw.density.at, arguments), reason)
+    except Undecided:
+        known = weights.tabled(chain, Density(closed(law), draw.density.at, arguments), reason)
+    update = Update(collected, definitions, known, (), names, draw.density.law.family == family.name)
+    return _section(
+        table, collected.chain, definitions=definitions, known=update.factors[0], binary=binary
+    ), update

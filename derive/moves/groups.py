@@ -1,0 +1,85 @@
+"""A product over a sample as one factor for each entry of an unknown: by label, or by another index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from derive.algebra import Split, multiply, over_sample, product_of, product_over, split
+from derive.kernel.labels import equals
+from derive.terms import (
+    Indexed,
+    Pow,
+    Range,
+    Sym,
+    Term,
+    base_of,
+    indexed,
+    indices_of,
+    juxtaposed,
+    over,
+    rewrite,
+    substitute,
+)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    labels: tuple[Term, ...]
+    # The plates of the sample that are left inside each entry's factor.
+    inner: tuple[Range, ...]
+    # Πᵢ Πₖ f(θₖ)^1[zᵢ = k], and its split once the inner product is worked out.
+    product: Term
+    whole: Split
+
+
+def grouping(each: Split, plates: Sequence[Range], home: Sequence[Range]) -> Grouping | None:
+    """None where the product already runs over the unknown's entries, or uses two of them in a factor."""
+    variable, each = each.variable, each.as_exponentials()
+    used = {part for part in each.kernel.walk() if isinstance(part, Indexed) and part.base is variable}
+    if not home or len(used) != 1:
+        return None
+    (entry,), own = used, indexed(base_of(variable), [plate.index for plate in home])
+    if entry is own and tuple(plates[: len(home)]) == tuple(home):
+        return None
+    inner, renamed, tests = list(plates), dict[Sym, Term](), []
+    for place, plate in zip(indices_of(entry), home, strict=True):
+        if isinstance(place, Sym) and (same := Range(place, plate.size)) in inner:
+            inner.remove(same)
+            renamed[place] = plate.index
+        else:
+            tests.append((place, plate.index))
+    outer = {plate.index for plate in home}
+    if outer & each.kernel.free - renamed.keys() or (tests and each.bounds) or not each.factors:
+        return None
+    # While the inner product is taken, the entry is a name like any other.
+    standing = Sym("#entry", variable.shape)
+
+    def held(term: Term) -> Term:
+        return substitute(rewrite(term, lambda part: standing if part is entry else None), renamed)
+
+    def restored(term: Term) -> Term:
+        return substitute(term, {standing: own})
+
+    inner = [substitute(plate, renamed) for plate in inner]
+    chosen = juxtaposed(equals(substitute(label, renamed), index) for label, index in tests)
+    powers = [(held(base), multiply(chosen, held(exponent))) for base, exponent in each.factors]
+    one = split(over("prod", product_of(powers, "none"), each.plates), standing)
+    one = replace(
+        one,
+        bounds=tuple(
+            substitute(rewrite(b, lambda p: standing if p is entry else None), renamed) for b in each.bounds
+        ),
+    )
+    for plate in reversed(inner):
+        one = over_sample(one, plate.index, plate.size)
+    kernel = restored(held(each.kernel))
+    whole = Split(
+        variable,
+        multiply(product_over(each.constant, plates), product_over(one.constant, home), sink="all"),
+        tuple((restored(base), restored(exponent)) for base, exponent in one.factors),
+        tuple(substitute(bound, {standing: own}) for bound in one.bounds),
+        (*home, *one.plates),
+    )
+    labelled = [plate for plate in home if plate.index not in renamed.values()]
+    running = [*(plate for plate in home if plate not in labelled), *inner, *labelled]
+    product = over("prod", Pow(kernel, chosen) if tests else kernel, running)
+    return Grouping(tuple(label for label, _ in tests), tuple(inner), product, whole)

@@ -1,0 +1,54 @@
+"""What is left of a collapsed density when one item changes its label, in the form that books give."""
+
+from derive.algebra import (
+    as_product,
+    coefficient_of,
+    collected,
+    divide,
+    factored,
+    multiply,
+    power,
+    product_of,
+    subtract,
+    total,
+)
+from derive.kernel import Context
+from derive.terms import ONE, TWO, ZERO, Big, Draw, E, Indexed, Sym, Term, indices_of, number, rewrite
+
+
+def distributed(term: Term) -> Term:
+    """Each sum term by term, so that the one item's part stands apart from the others'."""
+    term = term.map(distributed) if term.children else term
+    return (
+        total(term.body, term.index, term.size) if isinstance(term, Big) and term.operator == "sum" else term
+    )
+
+
+def _as_square(exponent: Term, value: Sym, datum: Term) -> Term | None:
+    """a x² + b x + c as one square, where a term free of the label's value can make it one."""
+    standing = Sym("#datum")
+    parts = collected(rewrite(exponent, lambda part: standing if part is datum else None), standing)
+    powers = (ONE, standing, power(standing, TWO))
+    c, b, a = (factored(coefficient_of(parts, monomial)) for monomial in powers)
+    if ZERO in (b, c) or any(monomial not in powers for _, monomial in parts):
+        return None
+    curvature = factored(divide(power(b, TWO), multiply(number(4), c)))
+    if value in factored(subtract(curvature, a)).free:
+        return None
+    centre = factored(divide(multiply(number(-2), c), b))
+    return multiply(curvature, power(subtract(datum, centre), TWO))
+
+
+def as_ratio(kernel: Term, value: Sym, draw: Draw, context: Context) -> Term:
+    """With the exponent of a ratio of two Normal integrals written as the item's distance from the others."""
+    own = tuple(plate.index for plate in draw.plates)
+    factors = []
+    for base, exponent in as_product(kernel).factors:
+        entries = (
+            part for part in exponent.walk() if isinstance(part, Indexed) and part.base in context.draws
+        )
+        data = {entry for entry in entries if indices_of(entry) == own}
+        if base is E and len(data) == 1 and draw.variable in exponent.free:
+            exponent = _as_square(exponent, value, *data) or exponent
+        factors.append((base, exponent))
+    return product_of(factors, "none")
