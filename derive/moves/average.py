@@ -195,7 +195,7 @@ class Marginals:
         for argument in tidy(context.unfold(law)).arguments:
             parts = sorted(collected(argument, variable), key=lambda part: part[1] is not ONE)
             if [statistic for _, statistic in parts] != [ONE, variable]:
-                arguments.append(argument)
+                arguments.append(argument if argument.shape else shortest(argument))
                 continue
             coefficients = [shortest(coefficient) for coefficient, _ in parts]
             if len(plates) == 1 and all(c.free.isdisjoint(self.order) for c in coefficients):

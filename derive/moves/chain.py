@@ -131,7 +131,8 @@ def provided(context: Context, facts: Iterable[Relation]) -> tuple[Context, tupl
             continue
         for part in _simplest(context, fact):
             if not context.holds(part):
-                if refuted(context, [part]):
+                # A sealed name may hide that the condition never holds.
+                if refuted(context, [part]) or refuted(context.unsealed(), [part]):
                     raise Undecided("a condition cannot hold")
                 context = context.supposing(part)
                 needed.append(part)

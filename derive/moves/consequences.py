@@ -68,6 +68,14 @@ def add_summaries(document: Document, update: Update) -> None:
         document.sections.append(Section("summaries", {"summaries": document.summaries}))
 
 
+def _alone(document: Document, draws: Sequence[Draw]) -> Update | None:
+    """The update of the one unknown that these samples involve, if no factor joins it to another."""
+    used = {unknown for unknown in document.model.unknowns for draw in draws if unknown in draw.parents}
+    steps = document.elimination.steps if document.elimination else []
+    joined = {variable for step in steps if step.neighbours for variable in (step.variable, *step.neighbours)}
+    return next((step.update for step in steps if used == {step.variable} and used.isdisjoint(joined)), None)
+
+
 def add_consequences(document: Document, update: Update, wishes: Wishes) -> None:
     model, sections = document.model, document.sections
     summary = document.summaries.get(update.variable, {}).get("mean")
@@ -93,9 +101,10 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
         [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]
     ):
         with document.attempting("predictive"):
-            document.predictions.append(
-                predictive(update, draws, update.names, mean, wishes.changing, document.averages)
-            )
+            own = _alone(document, draws)
+            laws = None if own else document.averages
+            prediction = predictive(own or update, draws, update.names, mean, wishes.changing, laws)
+            document.predictions.append(prediction)
             sections.append(document.predictions[-1].section)
     names = update.names
     for sample in update.samples if len(update.densities) == 1 and update.collected.limits else ():

@@ -1,10 +1,11 @@
 """The posterior of a function of several unknowns: change one of them for it, and average over the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from derive.algebra import add, coefficient_of, collected, dot, factored, subtract, tidy, transpose
 from derive.catalogue import FAMILIES
+from derive.catalogue.composite import by_formula
 from derive.kernel import Context, Derivation, parts, start
 from derive.kernel.scope import Values
 from derive.moves.average import Marginals
@@ -148,6 +149,14 @@ def _in_numbers(
         yield current, value, found.fields | {"unknown": variable, "laws": laws}
 
 
+def _stated(chain: Derivation, new: Sym, later: Sequence[Sym]) -> Density:
+    """The density that a change of variable found, on the range that it found."""
+    support = [fact for fact in chain.context.facts if new in fact.free]
+    if not later or any(not fact.free.isdisjoint(later) for fact in support):
+        raise NoClosedForm("the function has no named law, or a range that moves with another unknown")
+    return by_formula("density", new, chain.last, support)
+
+
 def contrast(update: Update, new: Sym, value: Term, values: Values | None) -> tuple[Section, Derivation]:
     """The section, and the named law of the new variable."""
     fields: dict[str, object] = {"new": new, "value": value, "changed": None}
@@ -158,14 +167,17 @@ def contrast(update: Update, new: Sym, value: Term, values: Values | None) -> tu
     first, *others = (variable for variable in laws.order if variable in value.free)
     later = laws.closure([*others, *laws.involved[first]])
     known = laws.law(first, later).within(laws.context)
+    law = known.density
     if first is not new:
         changed = next(transforms(known, new, value, values))
-        if not (changed.known and changed.known.density):
-            raise NoClosedForm("given the others, the function has no named law")
+        known, fields = (
+            changed.known or changed.chain,
+            fields | {"changed": changed.section.fields, "given": later},
+        )
+        law = known.density or _stated(changed.chain, new, later)
         # As a variable of the model, it can be averaged over.
-        known = changed.known.within(changed.known.context.drawing(Draw(new, changed.known.density)))
-        fields |= {"changed": changed.section.fields, "given": later}
-    assert known.density
-    stages = laws.stages(known.context, known.density, known, later)
+        known = known.within(known.context.drawing(Draw(new, law)))
+    assert law
+    stages = laws.stages(known.context, law, known, later)
     fields |= {"pieces": [found for _, _, found in pieces], "stages": stages}
     return Section("contrast", fields), stages[-1].known if stages else known
