@@ -21,6 +21,7 @@ from derive.algebra import (
     weighted,
 )
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start, theorems
+from derive.kernel.judge import opened
 from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, named_density, written
 from derive.moves.eliminate import sealed
 from derive.moves.integrate import integrate
@@ -109,6 +110,10 @@ def average(
 ) -> Averaged:
     """p(x | c) = ∫ p(x | θ, c) p(θ | c) dθ, where `grounds` show that those are `inner` and `over`."""
     subject, variable = base_of(inner.at), base_of(over.at)
+    if not inner.law.discrete:
+        # One point at the end of the support is neither here nor there.
+        ranges = [fact for fact in context.facts if subject in fact.free and not isinstance(fact.right, Prob)]
+        context = context.assume(*opened(context, ranges, frozenset((subject,))))
     first = Prob((Event(subject, inner.at),), events(given))
     chain, rule = start(context, first, [subject]), rules.marginal(variable, reduced=rules.MODEL in grounds)
     line = rule.apply(context, chain.first)

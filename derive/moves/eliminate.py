@@ -176,9 +176,9 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
     return found
 
 
-def sealed(context: Context, names: Collection[Sym]) -> Context:
-    """With the signs of the names, and nothing else known of them."""
-    facts = []
+def sealed(context: Context, names: Collection[Sym], conditions: Sequence[Relation] = ()) -> Context:
+    """With the signs of the names, those of the conditions that are about them alone, and nothing else."""
+    facts: list[Relation | None] = [c for c in map(tidy, conditions) if c.free and c.free <= {*names}]
     for name in names:
         value = context.definitions[name]
         entry = Indexed(name, value.range.index) if isinstance(value, Entrywise) else name
@@ -344,9 +344,8 @@ def integrate_out(state: Factorised, found: Conditional, names: Names) -> Elimin
         unknowns, handed = (*state.variables, *state.removed), Mul(tuple(moving))
         inner = [d.last for d in update.definitions if base_of(d.first) in handed.free]
         hidden = [term for term in inner if not context.unfold(term).free.isdisjoint(unknowns)]
-        state = elimination.within(
-            state, sealed(context, _constants(context, Mul((handed, *hidden)), unknowns))
-        )
+        kept = _constants(context, Mul((handed, *hidden)), unknowns)
+        state = elimination.within(state, sealed(context, kept, update.density.conditions))
     return Eliminated(
         variable, done.state.neighbours([variable]), found.section, update, definitions, chain, state
     )

@@ -5,7 +5,7 @@ has a slot, c, which may hold a parameter too; that is how Student's t and the b
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from derive.algebra import (
@@ -290,11 +290,10 @@ def moved_matches(
 ) -> Iterator[Match]:
     """Families that start from the lower limit in place of zero."""
     (lower, upper), variable = limits, entry_of(kernel)
-    if lower in (ZERO, MINUS_INFINITY) or not isinstance(variable, Sym) or variable.shape:
+    if lower in (ZERO, MINUS_INFINITY) or variable.shape:
         return
-    moved = split(
-        tidy(substitute(kernel.smooth, {variable: add(variable, lower)})), variable
-    ).as_exponentials()
+    body = rewrite(product_of(kernel.factors, "none"), lambda x: add(x, lower) if x is variable else None)
+    moved = replace(split(tidy(body), kernel.variable).as_exponentials(), plates=kernel.plates)
     for match in matches(
         moved, (ZERO, upper if upper is INFINITY else subtract(upper, lower)), discrete, prefer
     ):

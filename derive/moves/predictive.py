@@ -114,7 +114,12 @@ def _before_data(
         return {"before": None}
     arguments = match.density().arguments if match else own.arguments
     introduced = [base_of(definition.first) for definition in update.definitions]
-    pairs = zip(update.density.arguments, arguments, strict=True)
+    pairs = [
+        (new, old) for new, old in zip(update.density.arguments, arguments, strict=True) if new is not old
+    ]
+    if any(not name.free for name, _ in pairs):
+        # A parameter that is a plain number has left no name in the formula.
+        return {"before": None}
     values = {base_of(name): value for name, value in pairs if name in introduced}
     formula = result.last
     for definition in reversed(integrated.definitions):
