@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from derive.algebra import tidy
-from derive.kernel import Context, Derivation
+from derive.kernel import Context, Derivation, Scope
 from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.construct import Constructed
 from derive.moves.document import Document, Verdict, ranges, whole_numbers
 from derive.moves.propriety import account
 from derive.numeric.example import Example, Quantity
+from derive.numeric.values import Values
 from derive.numeric.witness import shown_point, shown_sides
 from derive.printing import source
 from derive.render.publication import Publication
@@ -52,10 +53,6 @@ def _joint(parts: Mapping[str, Distribution]) -> Distribution:
         return next(iter(parts.values()))
     parameters = {f"{name}.{key}": x for name, part in parts.items() for key, x in part.parameters.items()}
     return Distribution("".join(part.family for part in parts.values()), parameters)
-
-
-def _distribution(known: Derivation | None) -> Distribution | None:
-    return written_out(known.context, known.density) if known and known.density else None
 
 
 def described(found: Distribution | None) -> dict[str, Any] | None:
@@ -132,13 +129,24 @@ class Proof(Derived):
         missing: Sequence[Sym] = (),
         agreed: Sequence[Sym] = (),
         predicting: bool = False,
+        values: Values | None = None,
     ) -> None:
         super().__init__(document, document.context, agreed)
+        self._values = values
         self._example, self._missing = example, missing
         self._unpredicted = predicting and not (example and (example.predictive or example.improper))
 
     def __repr__(self) -> str:
         return f"<Proof: {self.verdict}{f', {self.posterior}' if self.posterior else ''}>"
+
+    def _applies(self, context: Context) -> bool:
+        """A law says nothing at values that break a proviso of its derivation."""
+        return not Scope(context, self._values).unmet()
+
+    def _law(self, known: Derivation | None) -> Distribution | None:
+        if known and known.density and self._applies(known.context):
+            return written_out(known.context, known.density)
+        return None
 
     @property
     def verdict(self) -> Verdict:
@@ -184,9 +192,9 @@ class Proof(Derived):
     def posteriors(self) -> dict[str, Distribution]:
         """By unknown. Each may depend on the unknowns after it, and the joint posterior is their product."""
         update = self.document.update
-        return (
-            {base_of(d.at).name: written_out(update.context, d) for d in update.densities} if update else {}
-        )
+        if not (update and self._applies(update.context)):
+            return {}
+        return {base_of(d.at).name: written_out(update.context, d) for d in update.densities}
 
     @property
     def posterior(self) -> Distribution | None:
@@ -207,13 +215,13 @@ class Proof(Derived):
 
     @property
     def marginals(self) -> dict[str, Distribution | None]:
-        return {variable.name: _distribution(known) for variable, known in self.document.marginals.items()}
+        return {variable.name: self._law(known) for variable, known in self.document.marginals.items()}
 
     @property
     def conditionals(self) -> dict[str, Distribution | None]:
         found = self.document.conditionals.items()
         return {
-            variable.name: _distribution(update.factors[0] if update else None) for variable, update in found
+            variable.name: self._law(update.factors[0] if update else None) for variable, update in found
         }
 
     @property
@@ -234,7 +242,7 @@ class Proof(Derived):
     def predictive(self) -> Distribution | None:
         """The posterior predictive of the first sample, where it is a known family."""
         predictions = self.document.predictions
-        return _distribution(predictions[0].known if predictions else None)
+        return self._law(predictions[0].known if predictions else None)
 
     @property
     def evidence(self) -> Term | None:

@@ -98,7 +98,7 @@ def _with_rows(state: State, given: Numbers, arm: Any, fractional: bool, place: 
             raise InputError("these data name categories, so they cannot be fractional")
         loose = tally.data if fractional else ()
         after = state.having(tally.with_rows(state.numbers, rows, arms, at, loose))
-        if plan.proper and _impossible(after):
+        if plan.proper and (fault := _impossible(after)):
             # The shortest run of rows that cannot occur ends in the one at fault.
             low, high = 0, len(rows[tally.data[0]])
             while high - low > 1:
@@ -106,9 +106,7 @@ def _with_rows(state: State, given: Numbers, arm: Any, fractional: bool, place: 
                 some, own = {s: x[:middle] for s, x in rows.items()}, arms if arms is None else arms[:middle]
                 trial = state.having(tally.with_rows(state.numbers, some, own, at, loose))
                 low, high = (low, middle) if _impossible(trial) else (middle, high)
-            raise InputError(
-                f"{at(tally.data[0].name, low)} is impossible under the prior: {_impossible(after)}"
-            )
+            raise InputError(f"{at(tally.data[0].name, low)} {fault}")
         state = after.having({FRACTIONAL: np.float64(1)} if fractional and tally.ranges.whole else {})
     return state
 
@@ -166,4 +164,5 @@ def _by_arm(
 
 def _impossible(state: State) -> str:
     failure = unmet(state, state.count > 0) if state.plan.conditions else None
-    return failure.cause if failure and failure.verdict in ("undefined", "improper") else ""
+    faults = {"undefined": "is impossible under the prior", "improper": "makes the posterior improper"}
+    return f"{faults[failure.verdict]}: {failure.cause}" if failure and failure.verdict in faults else ""

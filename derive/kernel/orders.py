@@ -109,6 +109,9 @@ class Arithmetic:
             return self.scope.sign(coefficient)
         return sign_of(coefficient.numerator)
 
+    def _is_zero(self, coefficient: Coefficient) -> bool:
+        return self.scope.is_zero(coefficient) if isinstance(coefficient, Term) else coefficient == 0
+
     def _direction(self, coefficient: Coefficient) -> int:
         sign = self.sign(coefficient)
         if sign not in (NEGATIVE, NIL, POSITIVE):
@@ -143,7 +146,7 @@ class Arithmetic:
             if side == 0:
                 place -= 1
                 coefficient = _plus(found.pop(place)[0], coefficient)
-            if coefficient != 0 and (side != 0 or self.sign(coefficient) != NIL):
+            if coefficient != 0 and (side != 0 or not self._is_zero(coefficient)):
                 found.insert(place, (coefficient, scale))
         return found
 
@@ -181,7 +184,7 @@ class Arithmetic:
 
     def _leading(self, series: Series) -> tuple[Coefficient, Scale, Series]:
         """c, s and u, where the series is c·s·(1 + u), with c non-zero and u small."""
-        terms = [term for term in series.terms if self.sign(term[0]) != NIL]
+        terms = [term for term in series.terms if not self._is_zero(term[0])]
         if not terms or self.sign(terms[0][0]) & NIL:
             raise Undecided("the leading term is not known")
         lead, scale = terms[0]
@@ -209,7 +212,7 @@ class Arithmetic:
         if series.error and self.compare(series.error, UNIT) >= 0:
             raise Undecided("too few terms are known")
         sides = [(self.compare(scale, UNIT), (c, scale)) for c, scale in series.terms]
-        large = tuple(term for side, term in sides if side > 0 and self.sign(term[0]) != NIL)
+        large = tuple(term for side, term in sides if side > 0 and not self._is_zero(term[0]))
         constant = next((term[0] for side, term in sides if side == 0), 0)
         return Series(large), constant, Series(tuple(term for side, term in sides if side < 0), series.error)
 
@@ -308,7 +311,7 @@ class Arithmetic:
         varying = [scale for scale in scales if index in _free(scale)]
         if any(self.compare(scale, UNIT) > 0 for scale in varying):
             raise Undecided("the entries are of different orders")
-        terms = [(self._fixed(Big("sum", as_term(c), index, size)), scale) for c, scale in series.terms]
+        terms = [(Big("sum", as_term(c), index, size), scale) for c, scale in series.terms]
         errors = [UNIT] if varying else []
         if series.error not in varying:
             errors += filter(None, [series.error])

@@ -16,6 +16,7 @@ from derive.kernel.context import Context
 from derive.kernel.field import ANY, NEGATIVE, NIL, NON_NEGATIVE, NON_POSITIVE, NON_ZERO, POSITIVE, Undecided
 from derive.kernel.threads import working_precision
 from derive.terms import (
+    ONE,
     Add,
     Big,
     Call,
@@ -161,6 +162,14 @@ class Scope:
                         return cast(int, sum(found))
             sign = self._shown_sign(self.in_numbers(term))
         return sign if sign in (NEGATIVE, NIL, POSITIVE) else sign & self._shown_sign(term)
+
+    def is_zero(self, term: Term) -> bool:
+        """For every entry. The first usually shows that it is not, which spares a pass over the data."""
+        first = {index: ONE for index in self.context.sizes if index in term.free}
+        with suppress(NoValue):
+            if self.values and self._evaluated(lambda evaluator: evaluator(substitute(term, first)) != 0):
+                return False
+        return self.sign(term) == NIL
 
     def _shown_sign(self, term: Term) -> int:
         for sign in (POSITIVE, NEGATIVE, NIL, NON_NEGATIVE, NON_POSITIVE, NON_ZERO):

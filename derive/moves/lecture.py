@@ -69,8 +69,10 @@ def existence_at(document: Document, values: Values) -> tuple[Existence, Existen
     model, update, collected = document.model, document.update, document.collected
     own = is_normalised(update.known, values) if update else document.existence or NOT_KNOWN
     if own.finite is not False and collected and not (update and own.finite):
-        with suppress(Undecided):
+        if not Scope(collected.chain.context, values).unmet():
             own = settled(kernel_of(collected.chain, values))
+        elif len(collected.variables) == len(model.unknowns):
+            own = settled(product_of(Scope(model.context, values), collected.variables))
     whole = own
     if document.only_conditionals or not (collected and len(collected.variables) == len(model.unknowns)):
         whole = document.propriety or NOT_KNOWN

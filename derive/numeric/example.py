@@ -270,7 +270,7 @@ class _Worker:
     def joint(self) -> "Unnamed | None":
         """The posterior as quadrature takes it, for one or two unknown numbers."""
         collected = self.document.collected
-        if not collected or not _within_reach(collected):
+        if not collected or not _within_reach(collected) or Scope(collected.chain.context, self.values).unmet():
             return None
         from derive.numeric.unnamed import Unnamed
 
@@ -350,7 +350,7 @@ class _Worker:
         """The integral of the kernel, times the factor from that to likelihood × prior."""
         collected = self.document.collected
         done = self.document.elimination
-        if not (collected and _within_reach(collected)) or (done and done.stops and not done.state.exact):
+        if not (collected and self.joint) or (done and done.stops and not done.state.exact):
             return
         from derive.numeric.unnamed import Figure, Unnamed
 
@@ -364,7 +364,6 @@ class _Worker:
             if not (own.existence.finite and own.integral):
                 return
             scale = own.integral.log_total
-        assert self.joint
         constant, integral = beside(*(part.whole.constant for part in parts)), self.joint.integral
         factor = float(self.quantity(collected.chain.context, constant, call("log", constant)).value)
         figure = Figure(self.example.existence, factor - scale + integral.log_total if integral else None)
