@@ -210,7 +210,9 @@ def posterior(
     for density, given in claims:
         add_claim(document, density, numbers if numbers.fixed else None, given)
     wanted = absent if numbers.known else ()
-    return Proof(document, example, wanted, agreed, bool(request.draws), numbers if numbers.fixed else None).made_from(file, data)
+    return Proof(
+        document, example, wanted, agreed, bool(request.draws), numbers if numbers.fixed else None
+    ).made_from(file, data)
 
 
 @replayable

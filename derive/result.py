@@ -182,7 +182,8 @@ class Proof(Derived):
         answered |= bool(self.document.hidden and conditionals)
         if self.verdict == "improper":
             return self.claim != "undecided"
-        worked = self._example is None or self._example.complete or len(conditionals) > 1
+        worked = self._example is None or self._example.complete
+        worked |= len(conditionals) > 1 and self.document.only_conditionals
         if "sequential" in self.document.omitted:
             return False
         asked = self.document.unanswered or self._unpredicted or self.claim == "undecided"
@@ -220,9 +221,7 @@ class Proof(Derived):
     @property
     def conditionals(self) -> dict[str, Distribution | None]:
         found = self.document.conditionals.items()
-        return {
-            variable.name: self._law(update.factors[0] if update else None) for variable, update in found
-        }
+        return {variable.name: self._law(update.factors[0] if update else None) for variable, update in found}
 
     @property
     def definitions(self) -> dict[str, Term]:
@@ -306,10 +305,9 @@ class Proof(Derived):
                 v for v, found in example.summaries.items() if found.get("mode", True) is None
             ]
             # What the page has shown for all values needs no second showing.
-            settled = self.document.update and not example.underived
-            fields["shown"] = bool(
-                settled or (self.document.propriety and self.document.propriety.finite is not None)
-            )
+            propriety = self.document.propriety
+            settled = self.document.update or (propriety and propriety.finite is not None)
+            fields["shown"] = bool(settled) and not example.underived
             fields["proper_prior"] = self.document.proper_prior
             sections.append(Section("example", fields))
         return [*sections, self._closing(self._missing).having(unpredicted=self._unpredicted)]

@@ -53,11 +53,9 @@ def pieces(chain: Derivation, cuts: Sequence[Term]) -> list[Ends]:
     found: list[Ends] = []
     for interval in support.intervals:
         lower, upper = interval.lower.point, interval.upper.point
-        inner = (cut for cut in cuts if not _is_outside(scope, cut, lower, upper))
-        points = [lower, *ascending(scope, inner), upper]
-        if len(points) > 2 and not order(scope, lower, points[1]) == order(scope, points[-2], upper) == -1:
-            raise Undecided("a cut could not be placed")
-        found += pairwise(points)
+        near = (cut for cut in cuts if not _is_outside(scope, cut, lower, upper))
+        inner = (cut for cut in near if order(scope, lower, cut) == order(scope, cut, upper) == -1)
+        found += pairwise([lower, *ascending(scope, inner), upper])
     return found
 
 

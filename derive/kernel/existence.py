@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Literal
 
+from derive.kernel.balls import Point
 from derive.kernel.ceilings import by_spread, ceiling
 from derive.kernel.context import Context
 from derive.kernel.directions import has_null_direction
@@ -23,6 +24,7 @@ from derive.terms import (
     HALF,
     ONE,
     TWO,
+    ZERO,
     Add,
     Big,
     Call,
@@ -113,7 +115,7 @@ class Existence(Sealed):
 
     @property
     def empty(self) -> bool:
-        """Whether the integrand is zero almost everywhere."""
+        """Whether the integrand is zero almost everywhere. Its integral is finite, and no posterior's."""
         return any(not line.support.intervals for line in self.lines.values())
 
     @property
@@ -372,6 +374,34 @@ def _by_cases(integrand: Integrand, lines: Mapping[Sym, Line]) -> Existence | No
             outcomes.add(case.finite)
         return Existence(SEAL, all(outcomes) or None, integrand, lines)
     return None
+
+
+def non_zero_too(found: Existence, points: Iterable[Point]) -> Existence:
+    """A posterior is proper if its integral is finite and not zero.
+
+    Conditions that no line has solved must hold around one of the points. Where they mention a constant
+    that has no value, the answer is for the values at which they leave some room.
+    """
+    integrand = found.integrand
+    if not (found.finite and integrand):
+        return found
+    scope, variables = integrand.outside, set(integrand.variables)
+    unsolved = [condition for line in found.lines.values() for condition in line.support.kept]
+    unsolved += [c for c in integrand.conditions if len(c.free & variables) > 1]
+    known = {*found.lines, *scope.fixed, *scope.context.sizes}
+    conditions = [c for c in integrand.conditions if c.free & variables and c.free <= known]
+
+    def has_room(point: Point) -> bool:
+        whole = [variable for variable in point if integrand.is_discrete(variable)]
+        strict = (Relation(ZERO, "<", c.slack) if c.free & variables - {*whole} else c for c in conditions)
+        evaluator = scope.evaluator().at(point)
+        return all(point[v].q == 1 for v in whole) and all(
+            evaluator.obeys(c, scope.context.sizes) for c in strict
+        )
+
+    if found.empty or (set(unsolved) & set(conditions) and not any(map(has_room, points))):
+        return replace(found, seal=SEAL, finite=None)
+    return found
 
 
 def of_a_sum(function: Add, power: int, parts: Sequence[Existence]) -> Existence:

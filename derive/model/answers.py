@@ -10,7 +10,7 @@ from derive.model.laws import FORMULAS
 from derive.model.model import Model
 from derive.printing import source
 from derive.syntax import Statement, parse_model, parse_statement
-from derive.terms import Call, Mul, Sym, Term, call, substitute
+from derive.terms import Call, Mul, Sym, Term, call, range_of, substitute
 
 _SPELLED = re.compile(r"\s*([^~;\n]+?)\s*~\s*(\w+)\(([^;\n]*)\)\s*")
 _KEY = re.compile(r"(?:^|,)\s*([\w'^.]+)\s*=")
@@ -35,7 +35,17 @@ def read_claims(model: Model, text: str) -> list[Claimed]:
                 return _factors(model, left, family, arguments)
             if family == "Mixture":
                 return [Claimed(_statement(model, left, family, arguments))]
+            if (entrywise := _as_lists(model, text)) != text:
+                return [Claimed(parse_statement(entrywise))]
     return [Claimed(statement) for statement in parse_model(text)]
+
+
+def _as_lists(model: Model, text: str) -> str:
+    """A result gives entry k of a list, where the language has arithmetic on the whole of it."""
+    for index in {entries.index.name for symbol in model.entries if (entries := range_of(symbol))}:
+        text = re.sub(rf"indicator\[([^=]+) = {index}\]", r"onehot(\1)", text)
+        text = text.replace(f"[{index}]", "").replace(f", {index}]", "]")
+    return text
 
 
 def _left_side(text: str) -> Term:
@@ -58,7 +68,7 @@ def _call(family: str, arguments: dict[str, str]) -> str:
 def _statement(model: Model, left: str, family: str, arguments: dict[str, str]) -> Statement:
     """A mixture does not name its parts. Each is of the prior's family if its keywords fit that."""
     if family != "Mixture":
-        return parse_statement(f"{left} ~ {_call(family, arguments)}")
+        return parse_statement(_as_lists(model, f"{left} ~ {_call(family, arguments)}"))
     laws = [*model.context.draws[_unknown(model, left)].density.law.parts]
     others = [record.law(form) for record in FAMILIES.values() for form in record.forms]
     parts: dict[str, dict[str, str]] = {}

@@ -21,7 +21,7 @@ FUNCTIONS: dict[str, int | None] = {
     "sum": 1, "prod": 1, "max": None, "min": None,
     "cos": 1, "sin": 1, "atan2": 2, "bessel0": 1, "besselk": 2, "Phi": 1, "digamma": 1,
     **dict.fromkeys(_FORMULAS, 1),
-    "@": 2, "det": 1, "trace": 1, "inv": 1, "inverse": 1, "transpose": 1,
+    "@": 2, "det": 1, "trace": 1, "inv": 1, "inverse": 1, "transpose": 1, "onehot": 1,
 }  # fmt: skip
 _BY_LOWER_CASE = {name.lower(): family for name, family in FAMILIES.items()}
 # Names that other tools use, which spelling alone would not lead back from.

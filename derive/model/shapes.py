@@ -21,6 +21,7 @@ from derive.terms import (
     Entrywise,
     Identity,
     Indexed,
+    Indicator,
     Inverse,
     Mul,
     Neg,
@@ -304,6 +305,11 @@ class Shapes:
                 return self._symbol(term, axes)
             whole = self._symbol(term, (along,))
             return lambda: Component(whole(), self._range(along).index)
+        if isinstance(term, Call) and term.function == "onehot":
+            if (along := self._along) is None:
+                raise self._statement.error("onehot is a list, as in Dirichlet(alpha + sum(onehot(x[i])))")
+            label = self._fit(term.arguments[0], ())
+            return lambda: Indicator((Relation(label(), "=", self._range(along).index),))
         if len(operands := _operands(term)) > 1:
             return self._product(operands, axes)
         unary = _unary(term)

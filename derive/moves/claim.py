@@ -88,9 +88,11 @@ def _points(comparison: Comparison) -> Iterator[list[Point]]:
         # Chance alone would seldom land where the claim has no mass and the posterior has.
         bounds = (bound for bound in theirs if bound.sign != "=" and not bound.slack.shape)
         beyond = [inner.assume(bound.denied) for bound in bounds if not inner.holds(bound)]
+        idle = scope.context.sizes.keys() - left.free - right.free
         within = Sampler(inner, (left, right, *hints), values=scope.values)
         for context in (inner, *beyond, scope.context):
-            for points in suspects(scope.within(context), left, link, right, about, hints):
+            for found in suspects(scope.within(context), left, link, right, about, hints):
+                points: list[Point] = [{s: at[s] for s in at if s not in idle} for at in found]
                 yield points
                 # Where the posterior is zero, a second point must show that the data are possible.
                 others = (within.redrawn(points[0], about, 4 + k) for k in range(_REDRAWS))

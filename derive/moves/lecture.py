@@ -6,6 +6,7 @@ from dataclasses import replace
 from derive.catalogue.composite import is_formula
 from derive.kernel import Context, Scope, TooLarge, Undecided
 from derive.kernel.elimination import law_of
+from derive.errors import InputError
 from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
 from derive.kernel.scope import Values
 from derive.model import Model
@@ -61,6 +62,8 @@ def _add_propriety(document: Document) -> None:
     document.propriety = document.existence if whole else None
     if document.propriety is None:
         document.propriety = settled(product_of(Scope(model.context), model.unknowns))
+    if document.propriety.empty:
+        raise InputError("the ranges of the model leave no value of the unknown")
     document.sections.append(propriety_section(document.propriety, model))
 
 

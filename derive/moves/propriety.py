@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from math import lcm
 
 from derive.algebra import multiply, negate, power, shortest, subtract, tidy
 from derive.kernel import Scope, Undecided
@@ -12,6 +13,7 @@ from derive.kernel.existence import (
     Existence,
     Integrand,
     integrability,
+    non_zero_too,
     of_a_sum,
     product_of,
     times,
@@ -21,6 +23,7 @@ from derive.kernel.slopes import Regression
 from derive.model import Model
 from derive.moves.chain import Section, plainly
 from derive.moves.eliminate import in_order, without
+from derive.search.points import scattered
 from derive.terms import ONE, ZERO, Add, Div, End, Neg, Relation, Sym, Term, call, minus, number
 
 # Each unknown that is integrated out makes the next kernel larger.
@@ -78,7 +81,7 @@ def _bounds(integrand: Integrand) -> Iterator[Integrand]:
 
 
 def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Existence:
-    """For the integrand times |function|^power."""
+    """Whether the integrand has a finite integral that is not zero, or |function|^power a finite mean."""
 
     def tried(method: Callable[[Integrand], Existence], kernel: Integrand) -> Existence:
         with suppress(Undecided):
@@ -95,9 +98,9 @@ def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Exist
                 yield tried(_by_slopes, product_of(integrand.scope, integrand.variables))
 
     found = tried(_by_elimination, integrand)
-    if found.finite is not None:
-        return found
-    return next((other for other in attempts() if other.finite is not None), found)
+    if found.finite is None:
+        found = next((other for other in attempts() if other.finite is not None), found)
+    return found if power else non_zero_too(found, scattered(integrand.outside, found.lines))
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,9 @@ class Account:
 
     @property
     def ridge(self) -> list[Term]:
-        return list(map(number, self.existence.ridge))
+        """In whole numbers."""
+        common = lcm(*(step.denominator for step in self.existence.ridge))
+        return [number(step * common) for step in self.existence.ridge]
 
     @property
     def failed(self) -> Relation | None:

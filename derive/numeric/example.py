@@ -5,6 +5,7 @@ zero can lose digits unnoticed. What has no formula is left to quadrature, and m
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -16,12 +17,13 @@ from derive.algebra import beside
 from derive.catalogue import is_circular
 from derive.catalogue.record import ENTRIES
 from derive.errors import InputError
-from derive.kernel import Context, Derivation, Scope
+from derive.kernel import Context, Derivation, Scope, Undecided
 from derive.kernel.balls import Evaluator, Real
 from derive.kernel.existence import Existence, by_record, kernel_of, of_formula
 from derive.moves.chain import written
 from derive.moves.document import Document
 from derive.moves.finite import Table
+from derive.moves.eliminate import marginalised
 from derive.moves.lecture import existence_at
 from derive.moves.names import Names
 from derive.moves.posterior import Collected
@@ -270,7 +272,11 @@ class _Worker:
     def joint(self) -> "Unnamed | None":
         """The posterior as quadrature takes it, for one or two unknown numbers."""
         collected = self.document.collected
-        if not collected or not _within_reach(collected) or Scope(collected.chain.context, self.values).unmet():
+        if (
+            not collected
+            or not _within_reach(collected)
+            or Scope(collected.chain.context, self.values).unmet()
+        ):
             return None
         from derive.numeric.unnamed import Unnamed
 
@@ -290,6 +296,14 @@ class _Worker:
                 from derive.numeric.unnamed import Unnamed
 
                 return Unnamed(kernel_of(known, self.values), written(known.density, variable), self.values)
+        if several and not (others or variable.shape or self.values.summarised) and self.joint:
+            from derive.numeric.unnamed import Unnamed
+
+            # In one dimension the orders at the ends guide the quadrature.
+            with suppress(Undecided):
+                model = document.model
+                chain = marginalised(Scope(model.context, self.values), model.unknowns, [variable])
+                return Unnamed(kernel_of(chain, self.values), chain.last, self.values)
         joint = self.joint
         return joint if joint and {variable, *others} <= set(joint.variables) else None
 

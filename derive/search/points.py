@@ -1,7 +1,8 @@
 """Seeded small rational points that satisfy every fact of a context."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,7 @@ from flint import fmpq, fmpq_mat
 from derive.kernel import tables
 from derive.kernel.balls import NoValue, Point
 from derive.kernel.context import Context
+from derive.kernel.ends import Line
 from derive.kernel.scope import Scope, Values
 from derive.terms import (
     ONE,
@@ -33,7 +35,29 @@ _WHOLE = [fmpq(k) for k in (1, 2, 3, 0, 4, 5, 7)]
 _FRACTIONS = [fmpq(1, 2), fmpq(1, 4), fmpq(3, 4), fmpq(3, 2), fmpq(1, 10), fmpq(-1), fmpq(-2), fmpq(-1, 2)]
 _FRACTIONS += [fmpq(1, 3), fmpq(2, 3), fmpq(9, 10), fmpq(5, 2)]
 _TRIES_PER_SYMBOL, _LONGEST, _UNSIZED = 25, 1000, 7
-_SPREADS, _REDRAWS = 25, 40
+_SPREADS, _REDRAWS, _SCATTERED = 25, 40, 3000
+
+
+def scattered(scope: Scope, lines: Mapping[Sym, Line]) -> Iterator[Point]:
+    """Points in the variables' own ranges, at every scale of distance from an end."""
+    seeded, evaluator = random.Random(0), scope.evaluator()
+
+    def one(line: Line) -> fmpq:
+        part = seeded.choice(line.support.intervals)
+        ends: list[Any] = [evaluator(end.point) if end.finite else None for end in (part.lower, part.upper)]
+        low, high = ends
+        share, far = seeded.random(), 10 ** seeded.uniform(-3, 6)
+        if low is not None and high is not None:
+            value = float(low) + share * float(high - low)
+        elif low is not None or high is not None:
+            value = float(low) + far if high is None else float(high) - far
+        else:
+            value = far if share < 0.5 else -far
+        return fmpq(round(value)) if line.support.discrete else fmpq(*value.as_integer_ratio())
+
+    with suppress(NoValue):
+        for _ in range(_SCATTERED):
+            yield {variable: one(line) for variable, line in lines.items()}
 
 
 def _whole_entries(entries: Sequence[Indexed], context: Context) -> dict[Sym, Term]:

@@ -71,6 +71,12 @@ def _flat(items: tuple[Any, ...]) -> Iterator[Term]:
         yield from item if isinstance(item, tuple) else (item,)
 
 
+def _starts_with_transpose(term: Term) -> bool:
+    if isinstance(term, Call) and term.function == "@":
+        return _starts_with_transpose(term.arguments[0])
+    return isinstance(term, Pow) and term.exponent is Sym("T")
+
+
 @v_args(inline=True)
 class _ToTerms(Transformer[Token, Any]):
     def draw(self, left: Term, right: Term, *spans: IndexRange) -> Any:
@@ -114,6 +120,9 @@ class _ToTerms(Transformer[Token, Any]):
         for operator, right in zip(rest[::2], rest[1::2], strict=True):
             if operator == "/":
                 result = Div(result, right)
+            elif operator == "@" and isinstance(result, Mul) and _starts_with_transpose(result.factors[-1]):
+                # In c * u^T @ v, the product is a number.
+                result = Mul((*result.factors[:-1], call("@", result.factors[-1], right)))
             elif operator == "@":
                 result = call("@", result, right)
             else:
