@@ -46,6 +46,8 @@ from derive.terms import (
 )
 
 _KEPT, _TAYLOR, _MAX_MULTIPLIED, _MOST_MASSES = 6, 3, 8, 64
+# Entries that are expanded one by one, where their signs need the normal form.
+_MOST_SYMBOLIC = 40
 # Rationals are kept apart from terms only for speed.
 Coefficient = Fraction | int | Term
 
@@ -430,7 +432,9 @@ class Expansion(Arithmetic):
                 raise Undecided("the facts about this index are of another range")
             return self.summed(expanded(term.body), term.index, term.size)
         except Undecided:
-            entries = map(self.scope.in_numbers, self.scope.entries(term, MOST_ENTRIES))
+            in_numbers = term.free <= {self._variable, *self.scope.fixed}
+            most = MOST_ENTRIES if in_numbers else _MOST_SYMBOLIC
+            entries = map(self.scope.in_numbers, self.scope.entries(term, most))
             return reduce(self.add, map(expanded, entries))
 
     def _extreme(self, candidates: Sequence[Term], direction: int) -> Series:

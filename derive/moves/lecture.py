@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from derive.catalogue.composite import is_formula
+from derive.errors import InputError
 from derive.kernel import Context, Scope, TooLarge, Undecided
 from derive.kernel.elimination import law_of
-from derive.errors import InputError
 from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
 from derive.kernel.scope import Values
 from derive.model import Model

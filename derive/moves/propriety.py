@@ -49,6 +49,14 @@ def _is_whole_posterior(integrand: Integrand) -> bool:
     return integrand.scope.context.draws.keys() == {*integrand.variables, *given}
 
 
+def _may_be_regression(integrand: Integrand) -> bool:
+    """Several coordinates that range freely, at values."""
+    variables = integrand.variables
+    several = len(variables) > 1 or any(variable.shape for variable in variables)
+    unbounded = all(condition.free.isdisjoint(variables) for condition in integrand.conditions)
+    return several and unbounded and bool(integrand.scope.values) and _is_whole_posterior(integrand)
+
+
 def _by_slopes(integrand: Integrand) -> Existence:
     regression = Regression(integrand)
     if not regression.rows:
@@ -88,18 +96,20 @@ def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Exist
             return method(times(kernel, function, power) if power else kernel)
         return NOT_KNOWN
 
-    def attempts() -> Iterator[Existence]:
+    def others() -> Iterator[Existence]:
         if isinstance(function, Add):
             terms = (term.term if isinstance(term, Neg) else term for term in function.terms)
             yield of_a_sum(function, power, [settled(integrand, term, power) for term in terms])
         if _is_whole_posterior(integrand):
             yield from (tried(_by_elimination, bound) for bound in _bounds(integrand))
-            if integrand.scope.values:
-                yield tried(_by_slopes, product_of(integrand.scope, integrand.variables))
 
-    found = tried(_by_elimination, integrand)
+    found = NOT_KNOWN
+    if _may_be_regression(integrand):
+        found = tried(_by_slopes, product_of(integrand.scope, integrand.variables))
     if found.finite is None:
-        found = next((other for other in attempts() if other.finite is not None), found)
+        found = tried(_by_elimination, integrand)
+    if found.finite is None:
+        found = next((other for other in others() if other.finite is not None), found)
     return found if power else non_zero_too(found, scattered(integrand.outside, found.lines))
 
 

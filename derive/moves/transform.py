@@ -19,6 +19,7 @@ from derive.terms import (
     ZERO,
     Call,
     Density,
+    Derivative,
     End,
     Mul,
     Pow,
@@ -26,6 +27,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    rewrite,
     substitute,
     symbols,
 )
@@ -68,10 +70,17 @@ def _branch(context: Context, value: Term, variable: Sym, new: Sym, piece: Ends)
     raise NoClosedForm("the definition cannot be solved for the unknown")
 
 
+def _worked_out(term: Term) -> Term | None:
+    return shortest(derivative(term.body, term.variable)) if isinstance(term, Derivative) else None
+
+
 def _differentiated(
     chain: Derivation, law: Term, variable: Sym, new: Sym, branches: list[Branch]
 ) -> Derivation:
     """Each branch with its slope worked out and its like factors collected."""
+    if len({branch.inverse for branch in branches}) > 1 and len({branch.image for branch in branches}) > 1:
+        # Each branch keeps its own range.
+        return chain.then("eq", rewrite(chain.last, _worked_out), because("differentiate"))
     terms = []
     for inverse in dict.fromkeys(branch.inverse for branch in branches):
         slope = shortest(derivative(inverse, new))

@@ -22,8 +22,8 @@ from derive.kernel.balls import Evaluator, Real
 from derive.kernel.existence import Existence, by_record, kernel_of, of_formula
 from derive.moves.chain import written
 from derive.moves.document import Document
-from derive.moves.finite import Table
 from derive.moves.eliminate import marginalised
+from derive.moves.finite import Table
 from derive.moves.lecture import existence_at
 from derive.moves.names import Names
 from derive.moves.posterior import Collected

@@ -28,6 +28,7 @@ from derive.terms import (
     Term,
     ends_of,
     indices_of,
+    as_number,
     range_of,
 )
 
@@ -100,7 +101,7 @@ class Sampler:
             for part in nodes
             if isinstance(part, Relation) or (isinstance(part, Call) and part.function in ("max", "min"))
         )
-        literals = {part.value for kink in kinks for part in kink.walk() if isinstance(part, Num)}
+        literals = {value for kink in kinks for part in kink.walk() if (value := as_number(part))}
         near = sorted(fmpq(value.numerator, value.denominator) for value in literals if value not in (0, 1))
         between = [(a + b) / 2 for a, b in pairwise(sorted([fmpq(0), fmpq(1), *near]))] if near else []
         self._near = between + [value + step for value in near for step in (1, -1, value, -value / 2)]

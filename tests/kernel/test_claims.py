@@ -57,7 +57,7 @@ def test_claims(model, values, claim, status):
 
 
 def test_the_point_at_which_a_density_jumps_refutes_nothing():
-    model = "x ~ Normal(t, 1); t ~ kernel(1, -1 < t < 2); phi = abs(t)"
+    model = "x ~ Normal(t, 1); t ~ density((t + 2)^2/21, -1 < t < 2); phi = abs(t)"
     (found,) = derive.posterior(model, of="phi").document.functions[Sym("phi")]
     comparison = Comparison(found.chain, stated(model, "phi ~ kernel(1, 0 < phi < 2)"))
     rest = {X: fmpq(0), T: fmpq(0)}

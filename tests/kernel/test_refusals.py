@@ -38,6 +38,7 @@ from derive.terms import (
     prob,
     substitute,
 )
+from derive.terms.vectors import Blocks
 
 C, D, I, K, N = map(Sym, "cdikn")  # noqa: E741
 A, B, V = Sym("A", (D, D)), Sym("B", (D, D)), Sym("v", (D, ONE))
@@ -63,7 +64,7 @@ STEPS = [
     ("oo - oo", "0", "", "no normal form in this position"),
     ("diff(abs(t), t)", "1", "", "may not be differentiable"),
     ("f(t) - f(t)", "0", "", "function f is not known"),
-    ("1/(a - a)", "0", "a - a > 0", "contradict each other"),
+    ("1/(a - a)", "0", "a > 0, a < 0", "contradict each other"),
     (Big("sum", ONE, K, C), "c", "c > 0", "may not be a whole number"),
     (law("Poisson", "1"), "exp(-1)/t!", "t >= 0", "value of Poisson may not be a whole number"),
     (law("Binomial", "c", "1/2", at=ZERO), "1/2^c", "c > 0", "argument of Binomial may not be a whole"),
@@ -71,8 +72,9 @@ STEPS = [
     (mass(law("Poisson", "1"), term("1/3"), term("1/2")), "1", "", "may be zero or infinite"),
     (call("exp", A), "1", "", "a number is needed"),
     (Add((A, ONE)), A, "", "a matrix is needed"),
-    (Add((A, WIDE)), Add((WIDE, A)), "", "different shapes"),
-    (Dot((WIDE, Identity(D))), WIDE, "", "shapes of a product"),
+    (Add((A, WIDE)), A, "", "different shapes"),
+    (Dot((WIDE, Identity(D))), A, "", "shapes of a product"),
+    (Blocks((V,), (K,)), Sym("w", (K, ONE)), "", "blocks do not fit"),
     (Big("prod", A, I, N), A, "", "no normal form as a matrix"),
     (Dot((A, Inverse(A))), Identity(D), "", "positive definite"),
     (call("trace", WIDE), call("trace", Transpose(WIDE)), "", "needs a square matrix"),
@@ -287,6 +289,12 @@ def test_a_moving_support_has_no_fisher_information():
 def test_means(laws, facts, message):
     with refused(message):
         equate(Expected(term("t*u"), tuple(laws)), "0", facts, "", AVERAGE)
+
+
+@pytest.mark.parametrize("density", [law("Cauchy", "0", "1"), law("Normal", "0", "1", at=term("t[i]"))])
+def test_a_mean_that_no_record_gives(density):
+    with refused("mean of a term is not known"):
+        equate(Expected(T, (density,)), "0", "", "", AVERAGE)
 
 
 @pytest.mark.parametrize(
