@@ -228,7 +228,7 @@ class Proof(Derived):
         """The names that the parameters of a law were too long to do without, in the order of the page."""
         document = self.document
         knowns = [*document.marginals.values(), *(prediction.known for prediction in document.predictions)]
-        laws = (*self.posteriors.values(), *map(_distribution, knowns))
+        laws = (*self.posteriors.values(), *map(self._law, knowns))
         needed = {s for law in laws if law for value in law.parameters.values() for s in value.free}
         named = {name: x for known in knowns if known for name, x in known.context.definitions.items()}
         named = dict(document.context.definitions) | named

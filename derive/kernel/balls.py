@@ -153,7 +153,9 @@ class Evaluator:
 
     def certified(self) -> "Evaluator":
         """The same, without estimates of masses."""
-        return Evaluator(self._point, self._definitions)
+        plain = self.at({})
+        plain._mass = None
+        return plain
 
     def obeys(self, fact: Relation, sizes: Mapping[Sym, Term]) -> bool:
         """Whether the fact certainly holds, for every value of its indices."""

@@ -104,7 +104,7 @@ class Comparison:
         return None
 
     def confirm(self, reason: Reason, *grounds: Ground) -> Judgement:
-        chain, law = self._chain, self._claim.law
+        chain, context, law = self._chain, self._truth.scope.context, self._claim.law
         link: Link = "eq" if self._exact else "propto"
         if law.discrete != self._discrete or (law.exact and not self._exact and not law.recorded):
             raise Undecided("the claim's own constant has not been checked")
@@ -113,7 +113,7 @@ class Comparison:
             return Judgement(SEAL, "proved")
         about = frozenset((self.variable,))
         try:
-            check(chain.context, chain.last, link, self._stated, about, grounds)
+            check(context, chain.last, link, self._stated, about, grounds)
             self._require_no_mass_outside()
         except TooLarge:
             raise
@@ -122,8 +122,8 @@ class Comparison:
         first = self._first
         own = tuple(event for event in first.of if event.variable is self.variable)
         subject = Prob(own, tuple(event for event in first.of if event not in own) + first.given)
-        step = Step(SEAL, chain.context, subject, link, self._stated, reason, "proved", about, (chain,))
-        return Judgement(SEAL, "proved", Derivation(SEAL, chain.context, subject, about, (step,)))
+        step = Step(SEAL, context, subject, link, self._stated, reason, "proved", about, (chain,))
+        return Judgement(SEAL, "proved", Derivation(SEAL, context, subject, about, (step,)))
 
     def _require_no_mass_outside(self) -> None:
         """To agree on the prior's range is not enough."""

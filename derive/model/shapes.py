@@ -306,10 +306,10 @@ class Shapes:
             whole = self._symbol(term, (along,))
             return lambda: Component(whole(), self._range(along).index)
         if isinstance(term, Call) and term.function == "onehot":
-            if (along := self._along) is None:
+            if (places := self._along) is None:
                 raise self._statement.error("onehot is a list, as in Dirichlet(alpha + sum(onehot(x[i])))")
             label = self._fit(term.arguments[0], ())
-            return lambda: Indicator((Relation(label(), "=", self._range(along).index),))
+            return lambda: Indicator((Relation(label(), "=", self._range(places).index),))
         if len(operands := _operands(term)) > 1:
             return self._product(operands, axes)
         unary = _unary(term)

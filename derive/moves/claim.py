@@ -42,7 +42,7 @@ def judge_claim(chains: Sequence[Derivation], claim: Density, values: Values | N
     judgement, lemmas, used = None, list[Derivation](), None
     for chain in chains:
         with suppress(Undecided):
-            lemmas = _same_parameters(chain.context, claim, chain.last)
+            lemmas = _same_parameters(chain.context.unsealed(), claim, chain.last)
             judgement = Comparison(chain, claim).confirm(
                 because("same-parameters" if lemmas else "same-function"), *lemmas
             )

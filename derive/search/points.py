@@ -20,15 +20,14 @@ from derive.terms import (
     Big,
     Call,
     Indexed,
-    Num,
     Prob,
     Range,
     Relation,
     Sym,
     Term,
+    as_number,
     ends_of,
     indices_of,
-    as_number,
     range_of,
 )
 

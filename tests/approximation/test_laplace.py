@@ -166,12 +166,12 @@ def test_every_derivative_is_a_proved_step():
         ("x[i] ~ Uniform(0, t); t ~ Gamma(2, 1)", {"x": [1, 3]}, "boundary"),
         ("x[i] ~ Normal(t, 1); t ~ Truncated(Normal(0, 1), lower=0)", {"x": [-1, 1]}, "boundary"),
         (
-            "y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i] - u))); t ~ kernel(1); u ~ kernel(1)",
+            "y[i] ~ Bernoulli(1 / (1 + exp(-t * x[i] - u))); t ~ kernel(1); u ~ kernel(1, u < 0)",
             {"x": [1, 2], "y": [0, 1]},
             "runaway",
         ),
         ("x[i] ~ Normal(t^2, 1); t ~ kernel(1)", {"x": [-1, 1]}, "indefinite"),
-        ("x[i] ~ StudentT(3, t + u, 1); t ~ kernel(1); u ~ kernel(1)", {"x": [1, 2]}, "indefinite"),
+        ("x[i] ~ StudentT(3, t + u, 1); t ~ kernel(1); u ~ kernel(1, u > -9)", {"x": [1, 2]}, "indefinite"),
     ],
 )
 def test_no_normal_is_given_without_a_rounded_interior_peak(model, values, trouble):

@@ -168,7 +168,7 @@ def test_the_stated_errors_are_the_actual_ones():
     ("model", "values"),
     [
         ("x ~ Normal(0, v^2); v^2 ~ InverseGamma(1, 1)", {"x": 1}),
-        ("x[i] ~ Cauchy(a + 0.7 * b, 1); a ~ kernel(1); b ~ kernel(1)", {"x": [1, 2, 3]}),
+        ("x[i] ~ Cauchy(a + 0.7 * b, 1); a ~ kernel(1); b ~ kernel(1, b > 0)", {"x": [1, 2, 3]}),
     ],
 )
 def test_moments_that_do_not_exist_are_not_called_good(model, values):

@@ -204,7 +204,12 @@ def free_of_the_unknown():
         (lambda: bayes(COUNT, law("Gamma", "a + x", "b + 1 + t - t")), "depends on the variable itself"),
         (lambda: bayes("x ~ Poisson(t); t ~ Uniform(0, 1)", law("Gamma", "x + 1", "1")), "whole support"),
         (lambda: bayes(COUNT, GAMMA, facts=[term("t > 1")]), "whole support"),
-        (lambda: start(read_model(PLATE).context, stated(PLATE, "r[i] ~ Gamma(a, b)")), "a whole variable"),
+        (
+            lambda: start(
+                read_model(PLATE).context, Big("prod", stated(PLATE, "r[i] ~ Gamma(a, b)"), I, TWO)
+            ),
+            "a whole variable",
+        ),
     ],
 )
 def test_what_is_not_a_distribution(chain, message):
