@@ -207,6 +207,8 @@ def posterior(
     example = None
     if not (absent or model.abstract or (len(conditionals) > 1 and document.proper_prior)):
         example = worked_example(document, numbers, request, functions, single)
+    if claims and document.only_conditionals:
+        document.unconditional = lecture(model, Wishes()).marginals
     for density, given in claims:
         add_claim(document, density, numbers if numbers.fixed else None, given)
     wanted = absent if numbers.known else ()

@@ -197,6 +197,19 @@ def test_a_marginal_claim_beside_a_full_conditional():
     assert [derive.posterior(model, of="m", claim=c).claim for c in claims] == ["proved", "proved", "wrong"]
 
 
+def test_a_marginal_that_only_the_joint_page_names():
+    model = "x[i] ~ Normal(t, var=v); t ~ kernel(1); v ~ kernel(1/v, v > 0)"
+    claims = [f"t ~ StudentT({df}, 2, sqrt(1/3))" for df in (2, 3)]
+    found = [derive.posterior(model, values={"x": [1, 2, 3]}, of="t", claim=claim) for claim in claims]
+    assert [proof.claim for proof in found] == ["proved", "wrong"]
+
+
+def test_a_prior_by_formula_with_no_constants_beside_a_binary_unknown():
+    model = "x ~ Normal(u * t, 1); u ~ Bernoulli(1/2); t ~ kernel(exp(-t^2/2))"
+    weight = mp.npdf(1, 0, mp.sqrt(2)) / (mp.npdf(1, 0, mp.sqrt(2)) + mp.npdf(1))
+    assert numbers(model, x=1)[0] == pytest.approx(float(weight / 2))
+
+
 def test_a_regression_with_a_flat_prior_is_reliable_unless_its_data_separate():
     model = "y[i] ~ Bernoulli(logistic(x[i] @ b)); b ~ kernel(1)"
     rows = [[1, x] for x in range(-4, 5)] * 5

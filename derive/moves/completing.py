@@ -138,7 +138,7 @@ class _Working:
         self._variable = prior.draw.variable
         # The prior's square comes last, and lends its symbols to the names.
         self._own = squares[-1] if exponent_of(prior.each) is not ZERO else None
-        self._earlier = prior.draw.density.arguments[0] if self._own else None
+        self._earlier = next(iter(prior.draw.density.arguments), None) if self._own else None
         self.statistics, self.definitions, self.lemmas = (
             list[Derivation](),
             list[Derivation](),

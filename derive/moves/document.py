@@ -59,6 +59,8 @@ class Document:
     # The full conditional of each unknown, or None where it has no name.
     conditionals: dict[Sym, Update | None] = field(default_factory=dict)
     only_conditionals: bool = False
+    # On a page of conditionals: the named marginals, for claims about those.
+    unconditional: dict[Sym, Derivation] = field(default_factory=dict)
     claims: list[Judged] = field(default_factory=list)
     # Formulas by the user that no family's integral showed to be normalised.
     unchecked: list[Draw] = field(default_factory=list)

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+from derive.algebra import tidy
 from derive.kernel import Derivation, Scope, Undecided
 from derive.kernel.scope import Values
-from derive.moves.chain import NoClosedForm
+from derive.moves.chain import NoClosedForm, because
 from derive.moves.claim import judge_claim
 from derive.moves.conditional import conditional
 from derive.moves.contrast import contrast
@@ -42,6 +43,15 @@ def _laws(
     if found := _derived(document, variable, given):
         return found, True
     model = document.model
+    if not given and (known := document.unconditional.get(variable)):
+        # Its names are those of another page.
+        bare, reason = (
+            known.context.unsealed(),
+            because("integrate-out", unknown=tuple(u for u in model.unknowns if u is not variable)),
+        )
+        with suppress(Undecided):
+            written = known.within(bare).then("eq", tidy(bare.unfold(known.last)), reason)
+            return [written.restated(reason, citing=True)], False
     return [marginalised(Scope(model.context, values), model.unknowns, [variable, *given])], False
 
 
