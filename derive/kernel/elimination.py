@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import Literal
 
-from derive.kernel import rules
+from derive.kernel import rules, weights
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
 from derive.kernel.judge import Link, establish, support
 from derive.kernel.proof import Derivation, Reason, Step, check, require_stronger
 from derive.kernel.seal import SEAL, Sealed
-from derive.kernel.theorems import conclusion, densities_of, require_distribution
+from derive.kernel.theorems import conclusion, densities_of, require_distribution, require_known
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
@@ -19,16 +20,21 @@ from derive.terms import (
     Brace,
     Call,
     Density,
+    Draw,
     Event,
     Integral,
     Mul,
+    Neg,
     Prob,
+    Range,
     Sym,
     Term,
     base_of,
     call,
     events,
+    joined,
     juxtaposed,
+    over,
     repeated,
     rewrite,
 )
@@ -135,17 +141,24 @@ def _over(context: Context, law: Density, body: Term) -> Integral:
     return Integral(body, base_of(law.at), lower, upper, law.law.discrete)
 
 
-def integral(
-    state: Factorised,
-    law: Density,
-    parts: tuple[Term, Term, Term],
-    reasons: tuple[Reason, Reason],
-    *lemmas: Derivation,
-) -> Integrated:
-    """Where the variable's factors are constant × Π kernel, and for each entry kernel = law × value.
+def _over_entries(value: Term, draw: Draw) -> Term:
+    """Π a exp(f + g) as (Π a) exp(Σ f + Σ g), so that no later line has to take a sum apart."""
+    if not draw.plates:
+        return value
+    factors = list(_flattened(value))
+    exponents = [f.arguments[0] for f in factors if isinstance(f, Call) and f.function == "exp"]
+    others = [f for f in factors if not (isinstance(f, Call) and f.function == "exp")]
+    sums = [
+        Neg(over("sum", f.term, draw.plates)) if isinstance(f, Neg) else over("sum", f, draw.plates)
+        for f in exponents
+    ]
+    return juxtaposed([repeated(juxtaposed(others), draw), call("exp", joined(sums)) if sums else ONE])
 
-    The parts are the constant, the kernel and the value.
-    """
+
+def _integrated(
+    state: Factorised, law: Density, parts: tuple[Term, Term, Term], reasons: tuple[Reason, Reason], cite: str
+) -> Integrated:
+    """Where the factors are constant × Π kernel. The caller shows that each kernel gives the value."""
     context, variable, (constant, kernel, value) = state.context, base_of(law.at), parts
     if variable not in state.variables:
         raise Undecided("the variable is not there to be integrated out")
@@ -155,23 +168,52 @@ def integral(
     left = context.unfold(Mul((constant, value))).free
     if variable in left or not (left | context.unfold(law).free).isdisjoint(state.removed):
         raise Undecided("what is left still involves a variable that is gone")
-    # Where the constant is zero, the law may be taken to be anything.
-    inside = context.granting(support(context, context.unfold(constant)))
-    require_distribution(reduce(Context.forget, state.removed, inside), [law])
     stated = (context.draws[part.of[0].variable] for part in taken.walk() if isinstance(part, Prob))
     link: Link = "eq" if all(own.density.law.exact for own in stated) else "propto"
     about, whole = frozenset(state.variables), repeated(kernel, draw)
     cites = check(context, taken, link, Mul((constant, whole)), about, [rules.MODEL])
-    check(inside, kernel, "eq", Mul((law, value)), frozenset(), lemmas)
     first, middle = _over(context, law, taken), juxtaposed((constant, _over(context, law, whole)))
-    last, about = juxtaposed((constant, repeated(value, draw))), about - {variable}
+    last, about = juxtaposed((constant, _over_entries(value, draw))), about - {variable}
+    status: Literal["cited", "proved"] = "cited" if cites else "proved"
     steps = (
-        Step(
-            SEAL, context, first, link, middle, reasons[0], "cited" if cites else "proved", about, (), cites
-        ),
-        Step(SEAL, context, middle, "eq", last, reasons[1], "cited", about, (), ("normalised",)),
+        Step(SEAL, context, first, link, middle, reasons[0], status, about, (), cites),
+        Step(SEAL, context, middle, "eq", last, reasons[1], "cited", about, (), (cite,)),
     )
     return Integrated(SEAL, state, law, Derivation(SEAL, context, first, about, steps))
+
+
+def integral(
+    state: Factorised,
+    law: Density,
+    parts: tuple[Term, Term, Term],
+    reasons: tuple[Reason, Reason],
+    *lemmas: Derivation,
+) -> Integrated:
+    """The parts are a constant, each entry's kernel, and the value by which that exceeds the law."""
+    context, (constant, kernel, value) = state.context, parts
+    # Where the constant is zero, the law may be taken to be anything.
+    inside = context.granting(support(context, context.unfold(constant)))
+    require_distribution(reduce(Context.forget, state.removed, inside), [law])
+    check(inside, kernel, "eq", Mul((law, value)), frozenset(), lemmas)
+    return _integrated(state, law, parts, reasons, "normalised")
+
+
+def summed(
+    state: Factorised,
+    known: Derivation,
+    values: Range,
+    parts: tuple[Term, Term],
+    reasons: tuple[Reason, Reason],
+) -> Integrated:
+    """Over finitely many values. The parts are a constant and each entry's kernel, of the law `known`."""
+    (first, law), context = require_known(known.context, known), state.context
+    draw, given = context.draws[base_of(law.at)], set(first.given)
+    needed = {*events(state.neighbours([draw.variable])), *state.given}
+    if not needed <= given <= {*events(state.variables), *state.given} or known.last is not law:
+        raise Undecided("the law is not given the variable's neighbours and the data")
+    require_stronger(context.granting(support(context, context.unfold(parts[0]))), known.context)
+    value = weights.total(context, draw, values, parts[1])
+    return _integrated(state, law, (*parts, value), reasons, "total-probability")
 
 
 def _require_continuation(done: Integrated, chain: Derivation) -> None:

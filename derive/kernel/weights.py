@@ -123,6 +123,18 @@ def _over_values(context: Context, draw: Draw, values: Range) -> Context:
     return context
 
 
+def total(context: Context, draw: Draw, values: Range, term: Term) -> Term:
+    """The sum of a term over the values of the statement's own entry."""
+    _over_values(context, draw, values)
+    context.require_visible([draw.variable], term)
+    each = _at(context.unfold(term), draw, values.index)
+    if each is None or values.index in term.free:
+        raise Undecided("the term involves another entry")
+    if ends_of(values.size) == (ZERO, ONE):
+        return Add(tuple(substitute(each, {values.index: end}) for end in (ZERO, ONE)))
+    return Big("sum", each, values.index, values.size)
+
+
 def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Reason) -> Derivation:
     """From p(θ | x) ∝ f(θ), the weight of the value k of one entry, as a chain about k.
 

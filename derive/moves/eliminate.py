@@ -29,9 +29,10 @@ from derive.kernel import Context, Derivation, Scope, TooLarge, Undecided, defin
 from derive.kernel.elimination import Factorised, Integrated
 from derive.kernel.existence import Integrand, integrated, marginal
 from derive.kernel.existence import product_of as model_product
+from derive.kernel.labels import PICK, picked
 from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
 from derive.moves.completing import Completed, complete
-from derive.moves.finite import is_binary, is_tabled, weighed
+from derive.moves.finite import is_tabled, values_of, weighed
 from derive.moves.integrate import compact
 from derive.moves.joint import Contribution, combined, contribution
 from derive.moves.match import matches, narrowed
@@ -41,7 +42,6 @@ from derive.moves.residue import normaliser, residue
 from derive.terms import (
     ONE,
     ZERO,
-    Add,
     Big,
     Density,
     Draw,
@@ -59,9 +59,9 @@ from derive.terms import (
     base_of,
     call,
     juxtaposed,
+    over,
     range_of,
     repeated,
-    substitute,
     together,
     under,
 )
@@ -80,14 +80,18 @@ class Conditional:
     update: Update | None = None
     completed: Completed | None = None
     # Bounds that move with the other unknowns alone, and so were taken as facts.
-    settled: tuple[Term, ...] = ()
+    settled: Sequence[tuple[Relation, Draw]] = ()
+
+    @property
+    def bounds(self) -> Term:
+        return juxtaposed(repeated(Indicator((bound,)), draw) for bound, draw in self.settled)
 
 
 @dataclass(frozen=True)
 class Eliminated:
     variable: Sym
     neighbours: list[Sym]
-    section: Section
+    section: Section | None
     update: Update
     # The names that only the integral needs, and the integral.
     definitions: list[Derivation]
@@ -157,9 +161,7 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
     chain = chain.within(chain.context.assume(*(bound for bound, _ in settled)))
     samples, (prior,) = parts_of(chain.context, state.touching([variable]), variable)
     collected = collect(chain, samples, prior)
-    found = Conditional(
-        collected, settled=tuple(repeated(Indicator((bound,)), draw) for bound, draw in settled)
-    )
+    found = Conditional(collected, settled=settled)
     others = [other for other in state.variables if other in given and other is not variable]
     if is_tabled(state.context.draws[variable]):
         with suppress(Undecided), names.trying():
@@ -206,8 +208,6 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
     assert update
     context, definitions, variable = update.context, list[Derivation](), update.variable
     draw = context.draws[variable]
-    if is_binary(draw):
-        return context, [], Add(tuple(tidy(substitute(joint.kernel, {variable: x})) for x in (ZERO, ONE)))
     if found.completed:
         return (
             context,
@@ -310,30 +310,60 @@ def _induced(done: Integrated, chain: Derivation) -> Derivation:
     return chain
 
 
+def _ungranted(context: Context, found: Conditional) -> Context:
+    """The bounds that were facts given the other unknowns are factors of what is handed on."""
+    granted = {bound.ascending for bound, _ in found.settled}
+    return replace(context, facts=tuple(f for f in context.facts if f not in granted)) if granted else context
+
+
+def _by_family(
+    state: Factorised, found: Conditional, names: Names
+) -> tuple[Integrated, Derivation, list[Derivation]]:
+    assert found.update
+    joint, law = found.collected.joint, found.update.density
+    context, definitions, value = _value(state, found, names)
+    draw, parts = context.draws[found.update.variable], (*found.collected.samples, *found.collected.priors)
+    constant = beside(combined([part.whole for part in parts]).constant, found.bounds)
+    kernel = with_indicator(replace(joint, plates=joint.plates[len(draw.plates) :]).smooth, joint.bounds)
+    kernel, lemmas = (found.completed.kernel, [found.completed.lemma]) if found.completed else (kernel, [])
+    reasons = because("keep-constants"), because("known-integral", family=law.law.family)
+    state = elimination.within(state, _ungranted(context, found))
+    done = elimination.integral(state, law, (constant, kernel, value), reasons, *lemmas)
+    others = [other for other in state.variables if other is not draw.variable]
+    return done, _induced(done, _simplified(done.chain, constant, value, draw, others)), definitions
+
+
+def _by_values(state: Factorised, found: Conditional, names: Names) -> tuple[Integrated, Derivation]:
+    """For an unknown that `is_tabled`: each entry's factors, added up over its values."""
+    assert found.update
+    draw, factors = state.context.draws[found.update.variable], []
+    for part in (*found.collected.samples, *found.collected.priors):
+        if part.draw.plates[: len(draw.plates)] != draw.plates:
+            raise NoClosedForm("a factor joins the entries")
+        factors.append(over("prod", part.formula, part.draw.plates[len(draw.plates) :]))
+    state = elimination.within(state, _ungranted(found.update.context, found))
+    values, reasons = values_of(state.context, draw, names), (because("densities"), because("each-value"))
+    done = elimination.summed(
+        state, found.update.factors[0], values, (found.bounds, juxtaposed(factors)), reasons
+    )
+    with suppress(Undecided):
+        return done, advance(
+            done.chain, "eq", tidy(picked(state.context, done.chain.last)), because("simplify"), PICK
+        )
+    return done, done.chain
+
+
 def integrate_out(state: Factorised, found: Conditional, names: Names) -> Eliminated:
     """The second half of a step, once the unknown's law is known."""
-    update, joint = found.update, found.collected.joint
-    if update is None or found.section is None:
+    update = found.update
+    if update is None or not update.is_whole:
         raise NoClosedForm("the unknown's part of the kernel is no family's")
-    variable = update.variable
-    context, definitions, value = _value(state, found, names)
-    granted = {under("prod", bound)[0].children[0].ascending for bound in found.settled}  # type: ignore[attr-defined]
-    if granted:
-        context = replace(context, facts=tuple(fact for fact in context.facts if fact not in granted))
-    state, draw = elimination.within(state, context), context.draws[variable]
-    parts = (*found.collected.samples, *found.collected.priors)
-    constant = beside(combined([part.whole for part in parts]).constant, *found.settled)
-    kernel = with_indicator(replace(joint, plates=joint.plates[len(draw.plates) :]).smooth, joint.bounds)
-    last = (
-        because("two-terms")
-        if is_binary(draw)
-        else because("known-integral", family=update.density.law.family)
-    )
-    kernel, lemmas = (found.completed.kernel, [found.completed.lemma]) if found.completed else (kernel, [])
-    reasons = because("keep-constants"), last
-    done = elimination.integral(state, update.density, (constant, kernel, value), reasons, *lemmas)
+    variable, definitions = update.variable, list[Derivation]()
+    if is_tabled(update.prior.draw):
+        done, chain = _by_values(state, found, names)
+    else:
+        done, chain, definitions = _by_family(state, found, names)
     others = [other for other in state.variables if other is not variable]
-    chain = _induced(done, _simplified(done.chain, constant, value, draw, others))
     if len(state.variables) + len(state.laws) > _MOST_WRITTEN_OUT and chain.relation == "eq":
         chain, named = _with_named_constant(chain, others, names, len(state.laws) + 1)
         definitions += named

@@ -6,6 +6,7 @@ from derive.algebra import exponential, multiply
 from derive.kernel import Derivation, Undecided, elimination, rules, start
 from derive.moves.chain import Section, advance, because
 from derive.moves.eliminate import Conditional, integrate_out
+from derive.moves.finite import is_tabled
 from derive.moves.integrate import by_kernel, compact
 from derive.moves.joint import side_by_side
 from derive.moves.planner import Elimination, by_statements
@@ -31,10 +32,10 @@ def of_elimination(done: Elimination) -> Section:
 
 def evidence(update: Update) -> Section:
     """For one unknown, whose law is known."""
-    if not update.prior.draw.plates:
+    if not (update.prior.draw.plates or is_tabled(update.prior.draw)):
         return Section("evidence", {"chain": _simplified(_as_integral(update)), "integrals": []})
     opening = by_statements(update.context, [update.variable], update.data)
-    found = Conditional(update.collected, Section("posterior", {}), update)
+    found = Conditional(update.collected, None, update)
     step = integrate_out(elimination.factorised(opening), found, update.names)
     return of_elimination(Elimination(opening, [step], step.state, []))
 

@@ -64,7 +64,7 @@ def is_tabled(prior: Draw) -> bool:
     )
 
 
-def _values(context: Context, draw: Draw, names: Names) -> Range:
+def values_of(context: Context, draw: Draw, names: Names) -> Range:
     lower, upper = draw.density.limits
     listed = next(filter(None, map(range_of, draw.density.arguments)), None)
     if listed and listed.size is upper and Range(listed.index, upper) not in draw.plates:
@@ -99,7 +99,7 @@ def _leaves_out(total: Big) -> bool:
 
 def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
     """`chain` is p(θ | …) ∝ any function of θ."""
-    values, separate = _values(chain.context, draw, names), weights.is_separate(chain, draw)
+    values, separate = values_of(chain.context, draw, names), weights.is_separate(chain, draw)
     spare = (
         []
         if separate

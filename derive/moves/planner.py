@@ -39,7 +39,7 @@ class Elimination:
         """The integral of a step that hands nothing on belongs to the evidence."""
         sections = []
         for step in self.steps:
-            sections.append(step.section)
+            sections += filter(None, [step.section])
             if step.neighbours:
                 sections.append(Section("integral", {"step": step}))
         return sections

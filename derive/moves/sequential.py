@@ -101,7 +101,7 @@ def _updated(
         if not done.stops:
             collected = collect_all(chain, parts[0], parts[1], *grounds)
             update = replace(joint_update(done, samples, priors, names), collected=collected)
-            return [s for step in done.steps for s in step.section.fields.get("statistics", ())], update
+            return [s for part in done.sections for s in part.fields.get("statistics", ())], update
     elif len(priors[0].density.law.parts) < 2:
         if found := recognise(collect(chain, parts[0], parts[1][0], *grounds), names):
             return [], found[1]
