@@ -35,10 +35,12 @@ from derive.terms import (
     Div,
     Dot,
     E,
+    Indicator,
     Inverse,
     Mul,
     Neg,
     Pow,
+    Relation,
     Term,
     Transpose,
     as_number,
@@ -77,6 +79,10 @@ def _tidy(original: Term) -> Term:
             return term if bottom is ZERO else divide(top, bottom, sink="all")
         case Pow(base, exponent):
             return power(base, exponent)
+        case Big("prod", body) if body is ONE:
+            return ONE
+        case Indicator((Relation(left, "=", right),)) if left is right:
+            return ONE
         case Dot(factors):
             return dot(*factors)
         case Transpose(inner):

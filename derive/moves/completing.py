@@ -337,5 +337,9 @@ def complete(collected: Collected, neighbours: Sequence[Sym], names: Names) -> C
     }
     rest = add(untouched, *map(exponent, work.rest))
     return Completed(
-        Section("completing", fields | {"statistics": work.statistics}), update, line, rest, work.chain
+        Section("step", fields | {"working": "completing", "statistics": work.statistics}),
+        update,
+        line,
+        rest,
+        work.chain,
     )

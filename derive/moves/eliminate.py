@@ -174,7 +174,7 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
                 found, section=done.section.having(given=others), update=done.update, completed=done
             )
     if named := recognise(collected, names, "step"):
-        return replace(found, section=named[0].having(given=others), update=named[1])
+        return replace(found, section=named[0].having(given=others, working="naming"), update=named[1])
     return found
 
 

@@ -183,18 +183,20 @@ def _add_joint(document: Document, done: Elimination, names: Names) -> None:
     model = document.model
     document.elimination = done
     document.joint = document.update = joint = joint_update(done, model.samples, model.priors, names)
-    first, last = done.steps[0], done.steps[-1]
+    first, last, sections = done.steps[0], done.steps[-1], done.sections
     if len(done.steps) == 2 and not any(first.variable in draw.parents for draw in model.samples):
         # Of a state and the one before it, what the data update is the later one's predicted law.
         if last.update.prior.formula is not ONE and not last.update.prior.draw.plates:
             document.update = replace(last.update, grounds=(first.integral,))
+            if sections[0].template == "step":
+                sections[:2] = [Section("predict-step", {**sections[0].fields, "step": first})]
     document.collected = document.update.collected
     fields = {"chain": done.opening, "unknown": done.state.removed, "update": joint, "hidden": ()}
     fields |= {
         "proper_prior": document.proper_prior,
         "apart": not any(step.neighbours for step in done.steps),
     }
-    document.sections += [Section("joint", fields), *done.sections, Section("factorised", fields)]
+    document.sections += [Section("joint", fields), *sections, Section("factorised", fields)]
     formulas = all(is_formula(draw.density.law) and not draw.plates for draw in model.priors)
     if formulas and len(done.steps) == 2 and first.neighbours and document.update is joint:
         _beyond_families(document, _collected_jointly(model), names)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from math import lcm
 
 from derive.algebra import multiply, negate, power, shortest, subtract, tidy
@@ -102,6 +103,13 @@ def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Exist
             yield of_a_sum(function, power, [settled(integrand, term, power) for term in terms])
         if _is_whole_posterior(integrand):
             yield from (tried(_by_elimination, bound) for bound in _bounds(integrand))
+        elif integrand.given:
+            # Before some unknowns were integrated out, the likelihood may have had a bound.
+            scope, given = integrand.scope, {event.variable for event in integrand.given}
+            unknowns = [variable for variable in scope.context.draws if variable not in given]
+            whole = product_of(scope, unknowns)
+            if {*integrand.variables} <= {*unknowns}:
+                yield from (tried(_by_elimination, bound) for bound in islice(_bounds(whole), 1))
 
     found = NOT_KNOWN
     if _may_be_regression(integrand):

@@ -10,7 +10,7 @@ from derive.algebra import coefficient_of, collected, tidy
 from derive.kernel import Scope
 from derive.kernel.elimination import Factorised
 from derive.numeric.unnamed import Unnamed
-from derive.terms import ONE, TWO, Add, Density, Mul, Pow, Sym, Term, base_of, number, substitute
+from derive.terms import ONE, TWO, Add, Density, Mul, Pow, Sym, Term, as_number, base_of, number, substitute
 
 # Each entry takes two integrals.
 _MOST_ENTRIES = 200
@@ -52,8 +52,12 @@ def _averages(left: Unnamed, own: Moments) -> tuple[float, float] | None:
     return None if spread is None or scatter is None else (mean, spread + scatter)
 
 
-def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[Term, Any, Any]]:
-    """Each unknown or entry whose variance is shown to be finite, with its mean and that variance."""
+def _is_bounded(law: Density) -> bool:
+    return all(as_number(end) is not None for end in law.limits)
+
+
+def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[Term, bool, Any, Any]]:
+    """Each unknown or entry, whether its variance is shown to be finite, and if so its mean and variance."""
     later: dict[Sym, Moments | None] = {}
     for law in reversed(state.laws):
         variable = base_of(law.at)
@@ -64,9 +68,8 @@ def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[T
             continue
         places = [{plate.index: number(k) for plate in plates} for k in range(1, int(size) + 1)]
         entries = [Moments(substitute(own.mean, at), substitute(own.variance, at)) for at in places]
-        if not (left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1)):
-            continue
         found = [pair for entry in entries if (pair := _averages(left, entry))]
         if len(found) == len(entries):
             means, variances = ([arb(pair[k]) for pair in found] for k in (0, 1))
-            yield (law.at, means, variances) if plates else (law.at, means[0], variances[0])
+            finite = _is_bounded(law) or (left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1))
+            yield (law.at, finite, means, variances) if plates else (law.at, finite, means[0], variances[0])

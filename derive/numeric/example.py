@@ -339,10 +339,14 @@ class _Worker:
             return
         from derive.numeric.eliminated import averaged
 
-        for at, *figures in averaged(done.state, Scope(done.state.context, self.values), left):
+        for at, finite, *figures in averaged(done.state, Scope(done.state.context, self.values), left):
             pairs = zip(_MOMENTS, figures, strict=True)
             found = {kind: Quantity(Moment(kind, at, given), figure) for kind, figure in pairs}
-            self.example.summaries[base_of(at)] = dict(found)
+            if finite:
+                self.example.summaries[base_of(at)] = dict(found)
+            else:
+                self.example.unknown += [quantity.term for quantity in found.values()]
+                self.example.unproved += found.values()
 
     def _estimate(self, term: Term, figure: "Figure") -> Quantity | None:
         """The figure, if it is known to exist. Otherwise the example says what is known of it."""

@@ -16,7 +16,7 @@ MAX_TITLE = 500
 # However the update is derived, its section is asked for and cited by one name.
 _CALLED = {
     **dict.fromkeys(("weights", "mixture", "own-family"), "posterior"),
-    **dict.fromkeys(("joint", "step", "completing", "integral", "factorised", "stopped"), "posterior"),
+    **dict.fromkeys(("joint", "step", "integral", "factorised", "stopped"), "posterior"),
     **dict.fromkeys(("kernel-only", "propriety", "not-conjugate", "unmatched"), "posterior"),
     **dict.fromkeys(("predictive-in-stages", "predictive-mixture"), "predictive"),
     "contrast": "transform",
