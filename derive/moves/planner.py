@@ -37,7 +37,7 @@ class Elimination:
     @property
     def sections(self) -> list[Section]:
         """The integral of a step that hands nothing on belongs to the evidence."""
-        sections = []
+        sections: list[Section] = []
         for step in self.steps:
             sections += filter(None, [step.section])
             if step.neighbours:

@@ -341,7 +341,7 @@ class _Worker:
 
         for at, finite, *figures in averaged(done.state, Scope(done.state.context, self.values), left):
             pairs = zip(_MOMENTS, figures, strict=True)
-            found = {kind: Quantity(Moment(kind, at, given), figure) for kind, figure in pairs}
+            found: dict[str, Quantity] = {kind: Quantity(Moment(kind, at, given), x) for kind, x in pairs}
             if finite:
                 self.example.summaries[base_of(at)] = dict(found)
             else:
