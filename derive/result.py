@@ -161,7 +161,7 @@ class Proof(Derived):
         document, example = self.document, self._example
         if example and example.propriety.finite is not None:
             return example.propriety.finite
-        if document.propriety:
+        if document.propriety and not (example and example.underived):
             return document.propriety.finite
         return True if document.proper_prior and (not example or document.only_conditionals) else None
 

@@ -131,3 +131,10 @@ def test_logit_and_digamma():
 def test_special_functions_in_sympy():
     (term,) = parse_formulas("Phi(0.3) * besselk(0.2, 1.5)")
     assert float(sympy.sympify(term)) == pytest.approx(special.ndtr(0.3) * special.kv(0.2, 1.5))
+
+
+def test_the_mean_and_variance_of_a_sample():
+    model = "y ~ Normal(t, 1); t ~ Normal(mean(x[i]), var=var(x[i]))"
+    spread = X.var(ddof=1)
+    found = derive.posterior(model, values={"y": 3, "x": X}).numbers["mean"]["t"]
+    assert found == pytest.approx((X.mean() + 3 * spread) / (1 + spread))

@@ -38,6 +38,7 @@ from derive.terms import (
     juxtaposed,
     number,
 )
+from derive.terms.vectors import as_entry
 
 MINUS_ONE = Neg(ONE)
 _MAX_FOLDED_BITS = 40
@@ -190,7 +191,7 @@ def _stands_apart(factor: Factor, below: list[Term]) -> bool:
     base, exponent = factor
     if base is E or isinstance(base, Indicator):
         return base is not E or exponent.nodes > 6
-    if isinstance(base, Dot) or (base.shape and not isinstance(base, Sym | Indexed)):
+    if (isinstance(base, Dot) and not as_entry(base)) or (base.shape and not isinstance(base, Sym | Indexed)):
         return True
     if isinstance(base, Call) and base.function == "trace":
         return True

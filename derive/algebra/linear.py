@@ -28,6 +28,8 @@ from derive.terms import (
     Identity,
     Indexed,
     Inverse,
+    Pow,
+    Range,
     Sym,
     Term,
     Transpose,
@@ -35,8 +37,9 @@ from derive.terms import (
     call,
     involves,
     over,
+    substitute,
 )
-from derive.terms.vectors import as_diagonal, as_filled
+from derive.terms.vectors import Unit, as_diagonal, as_filled
 
 # (coefficient, statistic); for matrices the pair stands for the trace of coefficientᵀ × statistic.
 Part = tuple[Term, Term]
@@ -110,6 +113,30 @@ def trace(term: Term) -> Term:
 def outer(left: Term, right: Term) -> Term:
     """left × rightᵀ, which for numbers is their product."""
     return dot(left, transpose(right))
+
+
+def component(vector: Term, index: Sym) -> Term:
+    """The entry of a vector, term by term."""
+    parts = []
+    for scale, part in (scale_of(from_product(summand)) for summand in summands(vector)):
+        if filled := as_filled(part):
+            parts.append(multiply(scale, substitute(filled.weight, {filled.plate.index: index})))
+        else:
+            parts.append(multiply(scale, dot(Transpose(Unit(index, part.shape[0])), part)))
+    return add(*parts)
+
+
+def by_entries(form: Term, variable: Term) -> tuple[Term, Range] | None:
+    """w[j] r[j]² and its plate for rᵀ diag(w) r, where the variable stands in w alone."""
+    if not (isinstance(form, Dot) and not form.shape and len(form.factors) == 3):
+        return None
+    row, middle, column = form.factors
+    diagonal = as_diagonal(middle)
+    if not (diagonal and row is Transpose(column) and involves(middle, variable)) or involves(
+        column, variable
+    ):
+        return None
+    return multiply(diagonal.weight, Pow(component(column, diagonal.plate.index), TWO)), diagonal.plate
 
 
 def gather_matrices(term: Term) -> Term:
@@ -246,6 +273,8 @@ def squared_form(number: Term, variable: Sym) -> tuple[Part, ...] | None:
             return None
         rows += [multiply(divide(part, form), coefficient) for coefficient, _ in found]
     row = add(*rows)
+    if isinstance(row, Add) and is_negative(row):
+        row, fixed = negate(row), negate(fixed)
     return (
         (power(fixed, TWO), ONE),
         (multiply(TWO, fixed, row), entry),

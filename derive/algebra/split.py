@@ -24,6 +24,7 @@ from derive.algebra.arithmetic import (
     summands,
 )
 from derive.algebra.collect import Part, apart, collected, expansion, gathered, running_product, weighted
+from derive.algebra.linear import by_entries
 from derive.algebra.rational import factored
 from derive.algebra.tidy import cancel_gammas, logarithm
 from derive.terms import (
@@ -124,7 +125,7 @@ def beside(*terms: Term) -> Term:
 @remembered
 def split(term: Term, variable: Term) -> Split:
     """A bound that is free of the variable is dropped, being one of the model's ranges."""
-    whole = as_product(cancel_gammas(term))
+    whole = as_product(_without_diagonals(cancel_gammas(term), variable))
     constants = [from_product(whole._replace(factors=()))]
     factors: list[Factor] = []
     bounds: list[Relation] = []
@@ -159,6 +160,27 @@ def split(term: Term, variable: Term) -> Split:
         factors = [(base, _without_cancelling_terms(exponent)) for base, exponent in together]
     merged = as_product(product_of(_paired(factors, variable), "none")).factors
     return Split(variable, multiply(*constants, sink="all"), merged, tuple(dict.fromkeys(bounds)), plates)
+
+
+def _without_diagonals(term: Term, variable: Term) -> Term:
+    """exp(−βᵀ diag(w) β) as Π exp(−w[j] β[j]²), where the variable stands in w."""
+    whole = as_product(term)
+    exponent = next((exponent for base, exponent in whole.factors if base is E), ZERO)
+    products, rest = [], []
+    for part in summands(exponent):
+        weight, varying = apart(part, variable)
+        found = by_entries(product_of(varying), variable) if varying else None
+        if found is None:
+            rest.append(part)
+            continue
+        entry, plate = call("exp", multiply(weight, found[0])), found[1]
+        product = over("prod", entry, [plate])
+        own = isinstance(product, Big) and _runs_over_entries(product, variable)
+        products.append(product if own else running_product(entry, plate.index, plate.size))
+    if not products:
+        return term
+    others = from_product(whole._replace(factors=tuple(f for f in whole.factors if f[0] is not E)), "none")
+    return multiply(others, call("exp", from_summands(rest)), *products, sink="none")
 
 
 def _without_cancelling_terms(exponent: Term) -> Term:

@@ -104,6 +104,8 @@ class Matrices:
                 return reduce(words.product, map(self.value, factors))
             case Transpose(inner):
                 return words.transpose(self.value(inner))
+            case Inverse(Inverse(inner)):
+                return self._required(inner)
             case Inverse(inner):
                 return words.inverse(self._required(inner), term.shape)
             case Big("sum"):
@@ -125,17 +127,19 @@ class Matrices:
         return summed(item for part in parts for item in part.items())
 
     def _schur(self, term: Term) -> tuple[Term, Term] | None:
-        """B and A − C B⁻¹ Cᵀ for [[A, C], [Cᵀ, B]], if B is definite. Either may be a number."""
+        """B and A − C B⁻¹ Cᵀ for [[A, C], [Cᵀ, B]], or the same from A, if both are definite."""
         if not (isinstance(term, Blocks) and term.heights == term.widths and len(term.entries) == 4):
             return None
-        first, above, below, last = term.entries
-        if not (self.equal(Transpose(term), term) and self._is_definite(last)):
-            return None
-        if above is ZERO or below is ZERO:
-            return last, first
-        if last.shape:
-            return last, minus(first, Dot((above, Inverse(last), below)))
-        return last, minus(first, Div(Dot((above, below)) if first.shape else Mul((above, below)), last))
+        for rest, above, below, pivot in (term.entries, term.entries[::-1]):
+            if not (self._is_definite(pivot) and self.equal(Transpose(term), term)):
+                continue
+            if pivot.shape and ZERO not in (above, below):
+                rest = minus(rest, Dot((above, Inverse(pivot), below)))
+            elif ZERO not in (above, below):
+                rest = minus(rest, Div(Dot((above, below)) if rest.shape else Mul((above, below)), pivot))
+            if self._is_definite(rest):
+                return pivot, rest
+        return None
 
     def _is_definite(self, term: Term) -> bool:
         return self.definiteness(term) == POSITIVE if term.shape else self._scalars.within(term, POSITIVE)
@@ -159,8 +163,7 @@ class Matrices:
         elif isinstance(term, Identity | Inverse):
             sign = POSITIVE
         elif isinstance(term, Blocks):
-            halves = self._schur(term)
-            sign = POSITIVE if halves and self._is_definite(halves[1]) else ANY
+            sign = POSITIVE if self._schur(term) else ANY
         elif isinstance(term, Big) and (diagonal := as_diagonal(term)):
             weight = self._scalars.bound(Big("sum", diagonal.weight, term.index, term.size))[0]
             sign = next((s for s in (POSITIVE, NON_NEGATIVE) if self._scalars.within(weight, s)), ANY)
@@ -197,19 +200,18 @@ class Matrices:
         if term.function == "trace":
             return plain(self.words.trace(self.value(matrix), matrix.shape[0]))
         self._required(matrix)
+        if isinstance(matrix, Inverse):
+            return self._scalars.value(Div(ONE, call("det", matrix.term)))
         if halves := self._schur(matrix):
             return self._scalars.value(
                 Mul(tuple(call("det", half) if half.shape else half for half in halves))
             )
-        if lemma := self._rank_one_update(matrix):
+        if len(self.value(matrix)) > 1 and (lemma := self._rank_one_update(matrix)):
             return self._scalars.value(lemma)
         return self._determinant(self.value(matrix), matrix.shape[0])
 
     def _rank_one_update(self, term: Term) -> Term | None:
         """|A + c u uᵀ| = |A| (1 + c uᵀ A⁻¹ u), where the sum is written so."""
-        if isinstance(term, Inverse):
-            inner = self._rank_one_update(term.term)
-            return inner and Div(ONE, inner)
         if not isinstance(term, Add):
             return None
         rest, (scale, last) = joined(term.terms[:-1]), scale_and_matrix(term.terms[-1])
@@ -238,7 +240,10 @@ class Matrices:
     def equal(self, left: Term, right: Term) -> bool:
         if left.shape != right.shape and ZERO not in (left, right):
             return False
-        return self._vanishes(self.value(minus(left, right)), depth=3)
+        gap = self.value(minus(left, right))
+        if isinstance(left, Inverse) and isinstance(left.term, Blocks):
+            gap = self.value(minus(Identity(left.shape[0]), Dot((left.term, right))))
+        return self._vanishes(gap, depth=3)
 
     def _vanishes(self, matrix: Matrix, depth: int) -> bool:
         """Multiplying by an invertible matrix changes nothing, and may clear its inverse from one end."""

@@ -18,7 +18,7 @@ from derive.kernel.field import POSITIVE, Monomial, Ratio, TooLarge
 from derive.kernel.functions import Functions
 from derive.terms import ONE, Shape, Sym, Term, joined
 
-_MAX_LENGTH, _MAX_WORDS = 40, 5000
+_MAX_LENGTH, _MAX_WORDS, _MOST_UPDATES = 40, 5000, 9
 
 
 @dataclass(eq=False)
@@ -242,6 +242,8 @@ class Words:
             and (not lead or (len(lead) == 1 and lead[0].kind == "inverse"))
         ):
             return scaled(lead[0].argument.whole if lead else unit, scale**-1)
+        if lead == () and (updated := self._by_rank_one_updates(unit, shape)) is not None:
+            return scaled(updated, scale**-1)
         key = key_of(unit)
         # A word that passes through a number is taken apart by the other rule, so it cannot lead.
         usable = lead is not None and all(letter.shape[1] is not ONE for letter in lead)
@@ -249,6 +251,20 @@ class Words:
             "inverse", key, key, shape, self.free(unit), Inverted(unit, lead if usable else None)
         )
         return {(letter,): scale**-1}
+
+    def _by_rank_one_updates(self, matrix: Matrix, shape: Shape) -> Matrix | None:
+        """The inverse of I + Σ c u vᵀ, by Sherman and Morrison. Its denominators divide the determinant."""
+        updates = [{word: coefficient} for word, coefficient in matrix.items() if word]
+        thin = all(any(letter.shape[1] is ONE for letter in word) for word in matrix if word)
+        if not thin or len(updates) > _MOST_UPDATES:
+            return None
+        inverse: Matrix = {(): self.field.one}
+        for update in updates:
+            step = self.product(inverse, update)
+            if not (below := self.field.one + self.trace(step, shape[0])):
+                return None
+            inverse = summed([*inverse.items(), *scaled(self.product(step, inverse), -(below**-1)).items()])
+        return inverse
 
     def normalised(self, matrix: Matrix) -> tuple[Matrix, Ratio, Word | None]:
         """The matrix over the positive coefficient of its leading word, that coefficient, and the word."""

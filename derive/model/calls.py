@@ -18,10 +18,11 @@ _FORMULAS = {
 # The number of arguments; None for any number.
 FUNCTIONS: dict[str, int | None] = {
     "exp": 1, "log": 1, "sqrt": 1, "abs": 1, "gamma": 1, "factorial": 1, "binomial": 2, "beta": 2,
-    "sum": 1, "prod": 1, "max": None, "min": None,
+    "sum": 1, "mean": 1, "var": 1, "prod": 1, "max": None, "min": None,
     "cos": 1, "sin": 1, "atan2": 2, "bessel0": 1, "besselk": 2, "Phi": 1, "digamma": 1,
     **dict.fromkeys(_FORMULAS, 1),
-    "@": 2, "det": 1, "trace": 1, "inv": 1, "inverse": 1, "transpose": 1, "onehot": 1,
+    "@": 2, "det": 1, "trace": 1, "inv": 1, "inverse": 1, "transpose": 1, "diag": 1, "vec": 1,
+    "onehot": 1,
 }  # fmt: skip
 _BY_LOWER_CASE = {name.lower(): family for name, family in FAMILIES.items()}
 # Names that other tools use, which spelling alone would not lead back from.
@@ -48,7 +49,7 @@ def check_functions(term: Term, statement: Statement, abstract: Collection[str] 
         if not isinstance(part, Call) or (part.function in abstract and part.arguments):
             continue
         name = part.function
-        if name == ",":
+        if name in (",", "[]"):
             raise statement.error("a list stands where one value is needed; give a vector a name, and set it")
         if name not in FUNCTIONS:
             hint = (

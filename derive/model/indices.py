@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from derive.algebra import subtract, tidy
+from derive.model.vectors import uses
 from derive.printing import source
 from derive.syntax import Statement
 from derive.terms import Call, Indexed, Num, Range, Span, Sym, Term, as_number, base_of, ends_of, indices_of
@@ -32,7 +33,7 @@ def _has_own_n(statements: Sequence[Statement]) -> bool:
     plain = [
         s
         for s in definitions
-        if not any(isinstance(p, Call) and p.function == "sum" for p in s.terms[1].walk())
+        if not any(isinstance(p, Call) and p.function in ("sum", "mean", "var") for p in s.terms[1].walk())
     ]
     for _ in plain:
         used = used.union(*(s.terms[1].free for s in plain if _left_names(s) & used))
@@ -82,10 +83,14 @@ def sizes_of(statements: Sequence[Statement]) -> dict[Sym, Term]:
         users |= dict.fromkeys(spanned - users.keys(), statement)
     stated = _stated(statements, users)
     taken = frozenset[Sym]().union(*(term.free for s in statements for term in _terms(s)))
+    whole = {use for s in statements if s.kind == "draw" for use in uses(s.terms[1])}
     for index in users.keys() - stated.keys():
         # The means μ[k] of a mixture number K.
         if places[index] & chosen and (capital := Sym(index.name.upper())) not in taken:
             stated[index] = capital
+        elif index.name != "i" and {name for name, _ in places[index]} & whole and Sym("p") not in taken:
+            # The coefficients β[j] of X @ β number p.
+            stated[index] = Sym("p")
     sizes = {index: stated.get(index, DEFAULT_SIZE) for index in users}
     for index, statement in users.items():
         if (last := ends_of(sizes[index])[1]) in sizes:

@@ -20,6 +20,7 @@ from derive.model.ranges import Ranges, entries
 from derive.model.resolve import Definition, Resolver
 from derive.model.shapes import Shapes
 from derive.model.switches import in_stretches, with_switch
+from derive.model.vectors import stacked
 from derive.printing import source
 from derive.syntax import Statement
 from derive.syntax.typed import plain, spelled
@@ -38,6 +39,7 @@ from derive.terms import (
     base_of,
     indices_of,
 )
+from derive.terms.vectors import Blocks
 
 MAX_STATEMENTS, _MAX_OPEN = 100, 4
 Draws = dict[Sym, tuple[Draw, Statement]]
@@ -59,6 +61,8 @@ class Model:
     origins: dict[Sym, Statement]
     # Each variable's statements as the page gives them, where a law is switched off or drawn in stretches.
     as_stated: dict[Sym, list[Draw]]
+    # Each statement about entries or blocks, and the variables whose densities multiply to its own.
+    regrouped: list[tuple[Draw, list[Sym]]]
 
     @property
     def unknowns(self) -> tuple[Sym, ...]:
@@ -70,7 +74,7 @@ class Model:
 
     @property
     def constants(self) -> list[Term]:
-        varying = {*self.context.draws, *self.counts}
+        varying = {*self.context.draws, *self.counts, *self.dimensions}
         return [entry for symbol, entry in self.entries.items() if symbol not in varying]
 
     @property
@@ -117,7 +121,8 @@ class Model:
     @property
     def dimensions(self) -> list[Sym]:
         extents = (extent for symbol in self.entries for extent in symbol.shape if extent is not ONE)
-        return list(dict.fromkeys(base_of(e.size if isinstance(e, Range) else e) for e in extents))
+        sizes = (extent.size if isinstance(extent, Range) else extent for extent in extents)
+        return list(dict.fromkeys(base_of(size) for size in sizes if size.free))
 
     def as_typed(self, variable: Sym) -> str:
         """Its name as the user wrote it left of ~, such as λ or σ², without an index."""
@@ -142,19 +147,26 @@ def build_model(statements: Sequence[Statement]) -> Model:
     unknowns = _unknowns(resolver)
     typed = [term for statement in statements for term in statement.terms]
     taken = {*resolver.sizes, *(s for term in (*typed, *resolver.sizes.values()) for s in term.free)}
-    shapes = Shapes(list(resolver.draws.values()), taken, unknowns, resolver.sizes)
+    laws = [density for density, _ in resolver.draws.values()]
+    whole_laws = [
+        (stacked(density, laws, resolver.sizes) or density, s) for density, s in resolver.draws.values()
+    ]
+    shapes = Shapes(whole_laws, taken, unknowns, resolver.sizes)
 
     def finished(density: Density, statement: Statement) -> Density:
         # 10^2 stays as typed, unless a definition was substituted into the statement.
-        return density if statement.terms[1].free.isdisjoint(resolver.definitions) else tidy(density)
+        blocks = any(statement in partition.statements for partition in resolver.partitions)
+        return tidy(density) if blocks or statement.terms[1].free & resolver.definitions.keys() else density
 
-    sizes, draws = dict(resolver.sizes), Draws()
+    sizes, draws = dict(shapes.sizes), Draws()
     for density, (_, statement) in zip(shapes.densities, resolver.draws.values(), strict=True):
         draw = Draw(
             base_of(density.at), finished(density, statement), plates_of(density.at, sizes, statement)
         )
         draws[draw.variable] = draw, statement
     as_stated = {variable: in_stretches(draw) for variable, (draw, _) in draws.items()}
+    regrouped = _regrouped(resolver, shapes, draws)
+    as_stated |= {variable: [draw] for draw, variables in regrouped for variable in variables}
     _link(draws)
     assumed = [(term, s) for s in statements if s.kind == "assumption" for term in s.terms]
     stated = [(shapes.shaped(resolver.term(term, s), s), s) for term, s in assumed]
@@ -170,6 +182,9 @@ def build_model(statements: Sequence[Statement]) -> Model:
         uses, sizes, shapes.categories, [*taken, *(s for r in shapes.ranges for s in r.free)]
     )
     ranges = _with_open_priors(lambda: _start(sizes, shapes, draws, used, stated, whole), draws, hidden)
+    for draw, variables in regrouped:
+        if isinstance(draw.density.at, Blocks):
+            ranges.admit_blocks(draw.density, draws[variables[0]][1])
     for entry, statement in whole:
         if not entry.free <= used.keys() | resolver.sizes.keys():
             raise statement.error(f"no other statement uses {source(entry)}")
@@ -193,7 +208,25 @@ def build_model(statements: Sequence[Statement]) -> Model:
         read=read,
         origins={variable: statement for variable, (_, statement) in draws.items()},
         as_stated=as_stated,
+        regrouped=regrouped,
     )
+
+
+def _regrouped(resolver: Resolver, shapes: Shapes, draws: Draws) -> list[tuple[Draw, list[Sym]]]:
+    shaped = {Sym(variable.name): draw for variable, (draw, _) in draws.items()}
+    found = []
+    for name, (density, statement) in resolver.draws.items():
+        draw, plates = shaped[name], plates_of(density.at, resolver.sizes, statement)
+        if plates != draw.plates:
+            found.append(
+                (Draw(draw.variable, shapes.by_entries(density, statement), plates), [draw.variable])
+            )
+    for blocks in resolver.partitions:
+        typed = (*blocks.variables, *blocks.means, *blocks.rows[0], *blocks.rows[1])
+        joint = shapes.joint([resolver.term(part, blocks.statement) for part in typed], blocks.statement)
+        last, first = (shaped[blocks.names[place]] for place in (1 - blocks.given, blocks.given))
+        found.append((Draw(last.variable, joint, last.plates), [last.variable, first.variable]))
+    return found
 
 
 def _link(draws: Draws) -> None:
@@ -259,6 +292,7 @@ def _unknowns(resolver: Resolver) -> set[Sym]:
         variable = cycle.args[1][0]
         raise draws[variable][1].error(f"the distribution of {source(variable)} depends on itself") from None
     used = {parent for found in parents.values() for parent in found}
+    used |= {name for blocks in resolver.partitions for name in blocks.names}
     for name, statement in resolver.observed:
         if name not in draws:
             raise statement.error(f"{source(name)} has no distribution, so it cannot be observed")

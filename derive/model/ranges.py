@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from derive.algebra import as_product, scale_of, solved, tidy
+from derive.algebra import as_product, scale_of, solved, tidy, transpose
 from derive.catalogue.composite import is_formula
 from derive.kernel import Context, TooLarge, Undecided, refuted
 from derive.kernel.balls import Evaluator
@@ -35,6 +35,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    Transpose,
     base_of,
     call,
     indices_of,
@@ -42,12 +43,15 @@ from derive.terms import (
     range_of,
     rewrite,
 )
+from derive.terms.vectors import Unit, as_diagonal, as_entry
 
 
 def entries(term: Term) -> list[Term]:
     """The symbols and indexed entries of a term, in order."""
     if isinstance(term, Sym):
         return [term]
+    if isinstance(term, Unit):
+        return [label for label in entries(term.index) if isinstance(label, Indexed)]
     if isinstance(term, Indexed | Component):
         labels = [label for label in entries(term.index) if isinstance(label, Indexed)]
         return [*([term] if isinstance(term, Indexed) else entries(term.whole)), *labels]
@@ -97,6 +101,8 @@ class Ranges:
         for entry in reversed(list(dict.fromkeys(density.walk()))):
             if isinstance(entry, Component) and (listed := range_of(entry.whole)):
                 places = [(entry.index, listed.size)]
+            elif isinstance(entry, Dot) and (own := as_entry(entry)):
+                places = [(own[1], own[0].shape[0])]
             elif isinstance(entry, Indexed):
                 ends = (sizes[base_of(index)] for index in indices_of(self._whole[entry.base]))
                 places = list(zip(indices_of(entry), ends, strict=True))
@@ -156,6 +162,21 @@ class Ranges:
         else:
             self.context = self.context.assume(*own)
         self.context = self.context.drawing(draw)
+
+    def admit_blocks(self, density: Density, statement: Statement) -> None:
+        """The covariance of two blocks, each of which has been admitted."""
+        covariance = density.arguments[1]
+        for block in covariance.children[::3]:
+            self._require(Relation(tidy(block), ">", ZERO), statement, "the covariance needs ")
+        if not self.context.normalising(
+            lambda normal: normal.matrices.equal(Transpose(covariance), covariance)
+        ):
+            mirrored = transpose(covariance.children[1])
+            raise statement.error(
+                f"a covariance is symmetric, so the block below the diagonal must be {source(mirrored)}"
+            )
+        if not self.context.holds(Relation(covariance, ">", ZERO)):
+            raise statement.error("the covariance could not be shown to be positive definite")
 
     def _admit_formula(self, formula: Term, bounds: list[Relation], statement: Statement) -> None:
         """The ranges under which a user's formula is positive on its support."""
@@ -267,6 +288,8 @@ class Ranges:
         if scale is not ONE:
             self._require(Relation(scale, ">", ZERO), statement, cause)
             self._require(Relation(matrix, ">", ZERO), statement, cause)
+        elif diagonal := as_diagonal(matrix):
+            self._require(Relation(diagonal.weight, ">", ZERO), statement, cause)
         elif isinstance(matrix, Add) and not any(isinstance(part, Neg) for part in matrix.terms):
             # In F P Fᵀ + Q it is P and Q that are definite.
             for part in matrix.terms:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, TypeVar, cast
 
-from derive.algebra import isolate
+from derive.algebra import isolate, total_over
 from derive.errors import InputError
 from derive.model.calls import check_functions, written_out
 from derive.model.indices import nested, occurrences, sizes_of
 from derive.model.laws import LawReader
 from derive.model.stretches import with_stretches_joined
+from derive.model.vectors import Partition, partition
 from derive.printing import source
 from derive.syntax import Statement
 from derive.syntax.limits import check_depth, check_size
@@ -21,6 +22,8 @@ from derive.terms import (
     Apply,
     Call,
     Density,
+    Div,
+    Entrywise,
     Indexed,
     Indices,
     Pow,
@@ -30,12 +33,16 @@ from derive.terms import (
     Term,
     base_of,
     call,
+    entrywise,
+    indexed,
     indices_of,
     involves,
+    minus,
     over,
     rewrite,
     substitute,
     symbols,
+    under,
 )
 
 _Node = TypeVar("_Node", bound=Term)
@@ -72,6 +79,7 @@ class Resolver:
         }
         self.observed = [(base_of(name), s) for s in statements if s.kind == "observe" for name in s.terms]
         statements = [s for s in statements if s.kind not in ("abstract", "observe")]
+        statements = self._with_blocks_apart(statements)
         statements = with_stretches_joined([part for s in statements for part in _one_variable_each(s)])
         self._draws = [statement for statement in statements if statement.kind == "draw"]
         spreads = []
@@ -96,6 +104,25 @@ class Resolver:
             if base_of(density.at) in self.draws:
                 raise statement.error(f"{source(base_of(density.at))} is given a distribution twice")
             self.draws[base_of(density.at)] = density, statement
+
+    def _with_blocks_apart(self, statements: list[Statement]) -> list[Statement]:
+        """A block is observed if it is said to be, or else if no block beside it is and nothing uses it."""
+        stated = {name for name, _ in self.observed}
+        self.partitions: list[Partition] = []
+        parts: list[Statement] = []
+        for statement in statements:
+            others = (
+                s.terms[1] for s in statements if s.kind in ("draw", "definition") and s is not statement
+            )
+            unused = statement.terms[0].free.difference(*(term.free for term in others))
+            if (found := partition(statement, (stated, unused))) is None:
+                parts.append(statement)
+                continue
+            self.partitions.append(found)
+            parts += found.statements
+            data = stated.intersection(found.names) or unused.intersection(found.names)
+            self.observed += [(name, statement) for name in found.names if name in data - stated]
+        return parts
 
     def density(self, statement: Statement) -> Density:
         """The statement's density, before any name has a shape."""
@@ -169,6 +196,9 @@ class Resolver:
                 return part
             if isinstance(part, Sym | Indexed) and (definition := self.definitions.get(base_of(part))):
                 own, given = indices_of(definition.left), indices_of(part)
+                if len(own) == len(given) + 1 and isinstance(last := own[-1], Sym):
+                    entry = rewrite(indexed(base_of(part), [*given, last]), rule)
+                    return call("vec", Entrywise(entry, Range(last, self.sizes[last])))
                 if len(own) != len(given):
                     raise statement.error(f"{source(base_of(part))} is used both with and without an index")
                 arguments = (rewrite(index, rule) for index in given)
@@ -177,6 +207,14 @@ class Resolver:
                 return Apply(Sym(part.function), tuple(rewrite(item, rule) for item in part.arguments))
             if isinstance(part, Call) and (formula := written_out(part)):
                 return rewrite(formula, rule)
+            if isinstance(part, Call) and part.function in ("diag", "vec"):
+                body = rewrite(part.arguments[0], rule)
+                if isinstance(body, Call) and body.function == "vec":
+                    return call(part.function, *body.arguments)
+                running = [i for i in self.sizes if i in body.free - statement.terms[0].free]
+                return call(part.function, entrywise(body, [Range(i, self.sizes[i]) for i in running[:1]]))
+            if isinstance(part, Call) and part.function in ("mean", "var"):
+                return _statistic(part.function, rewrite(call("sum", *part.arguments), rule))
             if (
                 isinstance(part, Call)
                 and part.function in ("sum", "prod", "max", "min")
@@ -204,6 +242,15 @@ class Resolver:
             except InputError as error:
                 raise statement.error(str(error)) from None
         return result
+
+
+def _statistic(kind: str, total: Term) -> Term:
+    """The mean or the variance of the terms of a sum."""
+    body, plates = under("sum", total)
+    count = total_over(ONE, plates)
+    if kind == "mean":
+        return Div(total, count)
+    return Div(over("sum", Pow(minus(body, Div(total, count)), TWO), plates), minus(count, ONE))
 
 
 def _one_variable_each(statement: Statement) -> list[Statement]:

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from typing import cast
 
-from derive.catalogue import ranks_of
-from derive.catalogue.composite import is_formula
-from derive.model.indices import occurrences
+from derive.algebra import apart, as_product, multiply, product_of
+from derive.catalogue import FAMILIES, ranks_of
+from derive.catalogue.composite import by_formula, is_formula
+from derive.model.axes import Axes, Mismatch
+from derive.model.indices import MAX_INDICES, lag_of, occurrences
+from derive.model.laws import FORMULAS
+from derive.model.vectors import uses
 from derive.printing import source
 from derive.syntax import Statement
 from derive.terms import (
@@ -28,23 +33,29 @@ from derive.terms import (
     Pow,
     Range,
     Relation,
+    Span,
     Sym,
     Term,
     Transpose,
     as_number,
     base_of,
+    ends_of,
     indexed,
     indices_of,
+    juxtaposed,
+    rewrite,
 )
 from derive.terms.names import read_name
+from derive.terms.vectors import Blocks, Filled, entry_of_vector
 
 # A number has no axes, a vector one and a matrix two. A list has one, which `_lists` marks.
-Axes = tuple[int, ...]
+Own = tuple[int, ...]
 # A term can be built only when all dimensions are known, so inference returns a way to build it.
 Builder = Callable[[], Term]
 _KINDS = ("number", "vector", "matrix")
 _UNARY = {"inv": "inv", "inverse": "inv", "transpose": "T", "det": "det", "trace": "trace"}
-IDENTITY = Sym("I")
+IDENTITY, DIMENSION = Sym("I"), Sym("d")
+_FILLED = {"vec": 1, "diag": 2}
 
 
 def _unary(term: Term) -> tuple[str, Term] | None:
@@ -59,6 +70,17 @@ def _operands(term: Term) -> list[Term]:
     if isinstance(term, Call) and term.function == "@":
         return [operand for side in term.arguments for operand in _operands(side)]
     return [term]
+
+
+def _scale_outside(operands: list[Term]) -> Term | None:
+    """−(uᵀ @ v) for −uᵀ @ v, and c * (uᵀ @ v) for c * uᵀ @ v."""
+    first, *rest = operands
+    if isinstance(first, Neg | Mul):
+        *scales, row = first.children
+        if (unary := _unary(row)) and unary[0] == "T":
+            inner = Call("@", (row, *rest))
+            return Mul((*scales, inner)) if scales else Neg(inner)
+    return None
 
 
 def _lists(densities: Iterable[Density]) -> Iterator[tuple[Sym, int]]:
@@ -80,16 +102,29 @@ class Shapes:
         unknowns: set[Sym],
         sizes: Mapping[Sym, Term],
     ) -> None:
-        self._axes: dict[Sym, Axes] = {}
-        self._parent: list[int] = []
+        self._axes: dict[Sym, Own] = {}
+        self._lengths = Axes()
         self._lists: set[int] = set()
-        self._names: dict[int, Term] = {}
         self._taken = {read_name(symbol.name).root.stem for symbol in taken if symbol.name.isalpha()}
         # The list whose entries are meant, while an expression of lists is read.
         self._along: int | None = None
         self.ranges: list[Range] = []
         self.dimensions: list[Sym] = []
-        self._sizes, self._listed = sizes, dict(_lists(density for density, _ in densities))
+        # It gains an index for each name that only `diag` shows to have entries.
+        self.sizes, self._listed = dict(sizes), dict(_lists(density for density, _ in densities))
+        self._given = [density for density, _ in densities]
+        # The last index with which a name stands, by the number of indices before it.
+        self._running = {
+            (entry.base, len(indices) - 1): last
+            for entry in occurrences(self._given)
+            if isinstance(last := (indices := indices_of(entry))[-1], Sym) and last in sizes
+        }
+        self._waiting: list[tuple[Sym, int]] = []
+        self._fewest: dict[Sym, int] = {}
+        for use in (use for density in self._given for use in uses(density)):
+            self._fewest[base_of(use)] = min(
+                len(indices_of(use)), self._fewest.get(base_of(use), MAX_INDICES)
+            )
         # The indices that each variable is drawn with.
         self._plates = {base_of(density.at): indices_of(density.at) for density, _ in densities}
         # The list over whose entries each label runs, and the running indices that meet each list's axis.
@@ -107,6 +142,7 @@ class Shapes:
         for density, _ in sorted(densities, key=lambda item: base_of(item[0].at) not in unknowns):
             for axis in self._axes[base_of(density.at)]:
                 self._size(axis)
+        self.sizes |= {index: self._size(axis) for index, axis in self._waiting}
         self.densities = [builders[density]() for density, _ in densities]
 
     def shaped(self, term: Term, statement: Statement) -> Term:
@@ -114,9 +150,33 @@ class Shapes:
         self._statement = statement
         if isinstance(term, Density):
             return self._density(term, statement)()
-        if isinstance(term, Relation) and term.right is ZERO and (rank := self._rank(term.left)):
-            return Relation(self._fit(term.left, tuple(self._axis() for _ in range(rank)))(), term.sign, ZERO)
-        return self._fit(term, ())()
+        return self._condition(term)()
+
+    def by_entries(self, density: Density, statement: Statement) -> Density:
+        """A statement about each entry of a name that has become a vector."""
+        self._statement = statement
+        return density.map(lambda child: self._fit(child, ())())
+
+    def joint(self, parts: Sequence[Term], statement: Statement) -> Density:
+        """The law of two blocks, from u, v, their two means and the four blocks of the covariance."""
+        self._statement = statement
+        own = [self._axes[base_of(variable)] for variable in parts[:2]]
+        built = [self._block(part, axes)() for part, axes in zip(parts[:4], own * 2, strict=True)]
+        sizes = tuple(self._size(axes[0]) if axes else ONE for axes in own)
+        family = FAMILIES["MultivariateNormal"]
+        pairs = ((rows, columns) for rows in own for columns in own)
+        cells = tuple(self._block(part, *axes)() for part, axes in zip(parts[4:], pairs, strict=True))
+        arguments = Blocks(tuple(built[2:]), sizes), Blocks(cells, sizes, sizes)
+        return Density(family.law(family.forms[0]), Blocks(tuple(built[:2]), sizes), arguments)
+
+    def _block(self, term: Term, rows: Own, columns: Own = ()) -> Builder:
+        if term is ZERO:
+            return lambda: ZERO
+        if rows or not columns:
+            return self._fit(term, rows + columns)
+        if not self._is_row(term):
+            raise self._statement.error(f"the shapes do not fit: {source(term)} is not a row, such as c^T")
+        return self._unary("T", term.children[0], columns, row=True)
 
     def categories(self, label: Term) -> Term | None:
         """How many values a categorical label has."""
@@ -130,20 +190,20 @@ class Shapes:
             for entry in occurrences([density]):
                 for position, index in enumerate(indices_of(entry)):
                     places.setdefault((entry.base, position), []).append((index, statement))
-        for uses in places.values():
+        for found in places.values():
             axes = (
-                self._categories.get(base_of(index)) for index, _ in uses if isinstance(index, Sym | Indexed)
+                self._categories.get(base_of(index)) for index, _ in found if isinstance(index, Sym | Indexed)
             )
             for axis in {axis for axis in axes if axis is not None}:
-                self._meetings += [(axis, index, statement) for index, statement in uses]
+                self._meetings += [(axis, index, statement) for index, statement in found]
         for axis, index, statement in self._meetings:
             self._statement = statement
             if isinstance(index, Sym | Indexed) and base_of(index) in self._categories:
                 self._unite(axis, self._categories[base_of(index)])
         for axis, index, statement in self._meetings:
-            if isinstance(index, Sym) and index in self._sizes:
-                known = self._list_sizes.setdefault(self._root(axis), index)
-                if self._sizes[known] is not self._sizes[index]:
+            if isinstance(index, Sym) and index in self.sizes:
+                known = self._list_sizes.setdefault(self._lengths.root(axis), index)
+                if self.sizes[known] is not self.sizes[index]:
                     raise statement.error(
                         f"{source(known)} and {source(index)} run over the same categories, "
                         "so they need one size"
@@ -153,37 +213,37 @@ class Shapes:
         """A list has the user's own index, unless it is one of several that the same index numbers."""
         if (index := self._list_sizes.get(root)) is None:
             return Range(self._name("k c"), self._name("K C"))
-        stacked = (s for s in self._listed if self._axes.get(s) and self._root(self._axes[s][0]) == root)
+        stacked = (
+            s for s in self._listed if self._axes.get(s) and self._lengths.root(self._axes[s][0]) == root
+        )
         inside = any(index in self._plates.get(symbol, ()) for symbol in stacked)
-        return Range(self._name("l c") if inside else index, self._sizes[index])
+        return Range(self._name("l c") if inside else index, self.sizes[index])
 
-    def _axis(self) -> int:
-        self._parent.append(len(self._parent))
-        return self._parent[-1]
-
-    def _fresh(self, rank: str | None, axis: int | None = None) -> Axes:
+    def _fresh(self, rank: str | None, axis: int | None = None) -> Own:
         if rank is None:
             return ()
-        axis = self._axis() if axis is None else axis
+        axis = self._lengths.new() if axis is None else axis
         if rank == "list":
             self._lists.add(axis)
         return (axis, axis) if rank == "matrix" else (axis,)
 
-    def _root(self, axis: int) -> int:
-        while self._parent[axis] != axis:
-            axis = self._parent[axis]
-        return axis
-
-    def _unite(self, first: int, second: int) -> None:
-        first, second = sorted((self._root(first), self._root(second)))
-        if first != second and second in self._names:
+    def _unite(self, *axes: int) -> None:
+        try:
+            self._lengths.unite(*axes)
+        except Mismatch as gap:
+            first, second = (size.size if isinstance(size, Range) else size for size in gap.sizes)
             raise self._statement.error(
-                f"the shapes do not fit: {source(self._names[second])} is another dimension"
-            )
-        self._parent[second] = first
+                f"the shapes do not fit: {source(second)} is another dimension than {source(first)}"
+            ) from None
+
+    def _run_along(self, axis: int, size: Term) -> None:
+        """The axis has an entry for each value of an index of this size."""
+        if isinstance(size, Span | Indexed) or size is ONE:
+            raise self._statement.error("the entries of a vector run from 1 to one size, as in j = 1..p")
+        self._unite(axis, self._lengths.new(size))
 
     def _is_list(self, axis: int) -> bool:
-        return any(self._root(other) == self._root(axis) for other in self._lists)
+        return any(self._lengths.root(other) == self._lengths.root(axis) for other in self._lists)
 
     def _name(self, wishes: str) -> Sym:
         candidates = (
@@ -194,20 +254,61 @@ class Shapes:
         return Sym(name)
 
     def _size(self, axis: int) -> Term:
-        root = self._root(axis)
-        if root not in self._names:
-            if self._is_list(root):
-                self.ranges.append(self._list_range(root))
-                self._names[root] = self.ranges[-1]
-            else:
-                self.dimensions.append(self._name("n q r" if self.dimensions else "d q r"))
-                self._names[root] = self.dimensions[-1]
-        return self._names[root]
+        return self._lengths.size(axis, self._new_size)
+
+    def _new_size(self, root: int) -> Term:
+        if self._is_list(root):
+            self.ranges.append(self._list_range(root))
+            return self.ranges[-1]
+        named = any(not isinstance(size, Range) for size in self._lengths.sizes.values())
+        self.dimensions.append(self._name("n q r" if named else "d q r"))
+        return self.dimensions[-1]
+
+    def _is_definite(self, variable: Term, formula: Term) -> bool:
+        """Whether a matrix is inverted in its formula, or is a covariance or the like of some statement."""
+        inverted = (
+            unary[1] for part in formula.walk() if (unary := _unary(part)) and unary[0] in ("inv", "det")
+        )
+        spreads = (
+            argument
+            for density in self._given
+            for keyword, argument in zip(density.law.keywords, density.arguments, strict=True)
+            if ranks_of(density.law).get(keyword) == "matrix"
+        )
+        bases = (base for term in (*inverted, *spreads) for base, _ in as_product(term).factors)
+        return any(base_of((_unary(base) or ("", base))[1]) is base_of(variable) for base in bases)
+
+    def _formula(self, density: Density) -> Callable[[], Density]:
+        """One in a vector or matrix. In a matrix's formula, d is its dimension."""
+        own = self._axes[base_of(density.at)]
+        at, formula = self._symbol(density.at, own), self._fit(density.formula, ())
+        bounds = [self._condition(bound) for bound in density.support]
+        if len(own) == 2 and self._is_definite(density.at, density.formula):
+            self._unite(*own)
+            bounds.append(lambda: Relation(at(), ">", ZERO))
+        if len(own) == 2 and DIMENSION in density.formula.free and DIMENSION not in self._plates:
+            if DIMENSION not in (*self.dimensions, *self.sizes.values()):
+                self.dimensions.append(DIMENSION)
+            self._run_along(own[0], DIMENSION)
+        kind = density.law.family
+        return lambda: by_formula(
+            kind, at(), formula(), list(dict.fromkeys(cast(Relation, b()) for b in bounds))
+        )
+
+    def _condition(self, term: Term) -> Builder:
+        if isinstance(term, Relation) and term.right is ZERO and (rank := self._rank(term.left)):
+            left = self._fit(term.left, tuple(self._lengths.new() for _ in range(rank)))
+            return lambda: Relation(left(), term.sign, ZERO)
+        return self._fit(term, ())
 
     def _density(self, density: Density, statement: Statement) -> Callable[[], Density]:
         self._statement = statement
         ranks = ranks_of(density.law)
-        axis = self._axis()
+        if is_formula(density.law) and density.law.family in FORMULAS:
+            own = self._axes.get(base_of(density.at), ())
+            if own and not self._is_list(own[0]):
+                return self._formula(density)
+        axis = self._lengths.new()
         # A kernel's variable is whatever the other statements make it.
         own = (
             self._axes.get(base_of(density.at), ())
@@ -248,7 +349,7 @@ class Shapes:
         assert isinstance(found, Range)
         return found
 
-    def _symbol(self, entry: Term, axes: Axes) -> Builder:
+    def _symbol(self, entry: Term, axes: Own) -> Builder:
         symbol = base_of(entry)
         known = self._axes.setdefault(symbol, axes)
         if len(known) != len(axes) or (axes and self._is_list(known[0]) != self._is_list(axes[0])):
@@ -274,10 +375,83 @@ class Shapes:
         count = len(indices_of(entry))
         return self._listed.get(entry.base) == count - 1 and len(self._plates.get(entry.base, ())) < count
 
+    def _is_entry_of_vector(self, entry: Indexed) -> bool:
+        own = self._axes.get(entry.base, ())
+        one_more = len(indices_of(entry)) == self._fewest.get(entry.base, MAX_INDICES) + 1
+        return one_more and len(own) == 1 and not self._is_list(own[0])
+
+    def _entry_of_vector(self, entry: Indexed) -> Builder:
+        *outer, index = indices_of(entry)
+        own = self._axes[entry.base]
+        whole = self._symbol(indexed(entry.base, outer), own)
+        if lag := lag_of(index, self.sizes):
+            self._run_along(own[0], ends_of(self.sizes[lag[0]])[1])
+        return lambda: entry_of_vector(whole(), index)
+
+    def _last_index(self, term: Term) -> Sym | None:
+        """j, where the term is a name such as t that stands for all of its numbers t[j]."""
+        if (
+            not isinstance(term, Sym | Indexed)
+            or self._axes.get(base_of(term))
+            or base_of(term) in self._listed
+        ):
+            return None
+        return self._running.get((base_of(term), len(indices_of(term))))
+
+    def _index_for(self, axis: int) -> Sym:
+        """One that runs along the axis."""
+        size = self._lengths.sizes.get(self._lengths.root(axis))
+        index = next((index for index, own in self.sizes.items() if own is size), None) or self._name("j l")
+        self._waiting.append((index, axis))
+        return index
+
+    def _by_entry(self, term: Term, axis: int) -> tuple[Term, Sym]:
+        """The argument of diag(1 / t) as 1 / t[j], and j."""
+        if isinstance(term, Entrywise):
+            body, index = term.body, term.range.index
+        else:
+            body, index = term, None
+        names = list(dict.fromkeys(use for use in uses(body) if base_of(use) not in self.sizes))
+        whole = [use for use in names if self._last_index(use) or self._rank(use) == 1]
+        if not (whole or index):
+            whole = [use for use in names if self._rank(use) is None]
+            if len(whole) != 1:
+                raise self._statement.error(
+                    f"cannot tell which name in {source(term)} has entries; write it as in diag(t[j])"
+                )
+        index = index or next(filter(None, map(self._last_index, whole)), None) or self._index_for(axis)
+        entries = {use: indexed(base_of(use), [*indices_of(use), index]) for use in whole}
+        self._running |= {
+            (base_of(use), len(indices_of(use))): self._last_index(use) or index for use in whole
+        }
+        return rewrite(body, entries.get), index
+
+    def _filled(self, term: Term, axes: Own) -> Builder:
+        """The vector or diagonal matrix with these entries. What they all share stands outside."""
+        self._unite(*axes)
+        body, index = self._by_entry(term, axes[0])
+        if index in self.sizes:
+            self._run_along(axes[0], self.sizes[index])
+        weight = self._fit(body, ())
+
+        def build() -> Term:
+            plate = Range(index, self._size(axes[0]))
+            shared, own = apart(as_product(weight()), index)
+            if len(axes) == 2 and not own:
+                return juxtaposed((weight(), Identity(plate.size)))
+            filled = Filled("diagonal" if len(axes) == 2 else "column", product_of(own), plate)
+            return multiply(shared, filled.term)
+
+        return build
+
     def _rank(self, term: Term) -> int | None:
         """The number of axes, where the term itself shows it."""
-        if isinstance(term, Indexed) and self._is_entry_of_list(term):
+        if isinstance(term, Indexed) and (self._is_entry_of_list(term) or self._is_entry_of_vector(term)):
             return 0
+        if self._last_index(term):
+            return 1
+        if isinstance(term, Call) and term.function in _FILLED:
+            return _FILLED[term.function]
         if isinstance(term, Sym | Indexed):
             known = self._axes.get(base_of(term))
             return len(known) if known is not None else 2 if term is IDENTITY else None
@@ -294,12 +468,22 @@ class Shapes:
     def _is_row(self, term: Term) -> bool:
         return (unary := _unary(term)) is not None and unary[0] == "T" and self._rank(unary[1]) == 1
 
-    def _fit(self, term: Term, axes: Axes) -> Builder:
+    def _fit(self, term: Term, axes: Own) -> Builder:
         if term is IDENTITY and len(axes) == 2:
             self._unite(*axes)
             return lambda: Identity(self._size(axes[0]))
         if isinstance(term, Indexed) and self._is_entry_of_list(term) and not axes:
             return self._entry_of_list(term)
+        if isinstance(term, Indexed) and self._is_entry_of_vector(term) and not axes:
+            return self._entry_of_vector(term)
+        if len(axes) == 1 and not self._is_list(axes[0]) and self._last_index(term):
+            return self._filled(term, axes)
+        if isinstance(term, Call) and term.function in _FILLED:
+            if len(axes) != _FILLED[term.function]:
+                raise self._statement.error(
+                    f"the shapes do not fit: a {_KINDS[len(axes)]} is needed in place of {source(term)}"
+                )
+            return self._filled(term.arguments[0], axes)
         if isinstance(term, Sym | Indexed):
             if (along := self._along) is None or not self._axes.get(base_of(term)):
                 return self._symbol(term, axes)
@@ -311,6 +495,8 @@ class Shapes:
             label = self._fit(term.arguments[0], ())
             return lambda: Indicator((Relation(label(), "=", self._range(places).index),))
         if len(operands := _operands(term)) > 1:
+            if not axes and (scaled := _scale_outside(operands)):
+                return self._fit(scaled, axes)
             return self._product(operands, axes)
         unary = _unary(term)
         if unary and (axes or isinstance(term, Call)):
@@ -336,7 +522,7 @@ class Shapes:
 
         return build
 
-    def _unary(self, operation: str, operand: Term, axes: Axes, row: bool = False) -> Builder:
+    def _unary(self, operation: str, operand: Term, axes: Own, row: bool = False) -> Builder:
         if operation == "T" and (len(axes) == 2 or (row and axes)):
             inner = self._fit(operand, axes[::-1])
             return lambda: Transpose(inner())
@@ -350,11 +536,15 @@ class Shapes:
         inner = self._fit(operand, square)
         return lambda: Inverse(inner()) if operation == "inv" else Call(operation, (inner(),))
 
-    def _product(self, operands: list[Term], axes: Axes) -> Builder:
+    def _product(self, operands: list[Term], axes: Own) -> Builder:
         """In a number such as x[i] @ beta, the first vector is a row."""
         rows = [k for k, operand in enumerate(operands) if k and self._is_row(operand)]
         # In u @ v^T the two meet in no axis.
-        edges = [axes[:1], *(() if k in rows else (self._axis(),) for k in range(1, len(operands))), axes[1:]]
+        edges = [
+            axes[:1],
+            *(() if k in rows else (self._lengths.new(),) for k in range(1, len(operands))),
+            axes[1:],
+        ]
         if not axes and (unary := _unary(operands[0])) and unary[0] == "T":
             operands = [unary[1], *operands[1:]]
         builders = [

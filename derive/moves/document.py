@@ -19,6 +19,8 @@ from derive.moves.chain import NoClosedForm, Section
 from derive.moves.claim import Judged
 from derive.moves.fisher import jeffreys
 from derive.moves.formula import OwnUpdate, normalisation
+from derive.moves.names import Names
+from derive.moves.partition import regrouping
 from derive.moves.planner import Elimination
 from derive.moves.posterior import Collected, Update
 from derive.moves.predictive import Prediction
@@ -26,6 +28,7 @@ from derive.moves.renew import observed
 from derive.moves.summaries import Kind, Summarised
 from derive.moves.transform import Transformed
 from derive.terms import ONE, Draw, Prob, Range, Relation, Sym, Term
+from derive.terms.vectors import Unit, as_entry
 
 Verdict = Literal["conjugate", "closed-form", "not-conjugate", "improper", "undecided"]
 
@@ -149,7 +152,7 @@ def _shapes(model: Model) -> list[tuple[str, list[Term], list[Term]]]:
     return found
 
 
-def opening(model: Model, priors: bool = True) -> Document:
+def opening(model: Model, priors: bool = True, names: Names | None = None) -> Document:
     """The model as stated, with the checks on formulas and priors that it leaves to us."""
     draws = model.samples + model.priors * priors
     families = [
@@ -164,7 +167,7 @@ def opening(model: Model, priors: bool = True) -> Document:
     notes = {law.family: FAMILIES[law.family].note for law in laws if law.family in FAMILIES}
     fields = {
         "model": model,
-        "draws": [part for draw in draws for part in model.as_stated[draw.variable]],
+        "draws": list(dict.fromkeys(part for draw in draws for part in model.as_stated[draw.variable])),
         "lagged": [draw.variable for draw in draws if draw.is_lagged],
         "likelihoods": families[0],
         "priors": families[1] * priors,
@@ -172,9 +175,14 @@ def opening(model: Model, priors: bool = True) -> Document:
         "notes": [item for item in notes.items() if item[1]],
         "censored": any(observed(draw) is not draw.density for draw in model.samples),
         "shapes": _shapes(model),
+        "units": next(
+            (Unit(Sym("j"), ONE) for d in draws for part in d.density.walk() if as_entry(part)), None
+        ),
         "separate": sum(draw.density.law.family == JEFFREYS for draw in draws) > 1,
     }
     document = Document(model, sections=[Section("model", fields)])
+    names = names or Names(model.names)
+    document.sections += [regrouping(model.context, *statement, names) for statement in model.regrouped]
     proofs = {}
     for draw in draws:
         if draw.density.law.family == JEFFREYS:

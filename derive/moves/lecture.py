@@ -30,7 +30,8 @@ from derive.terms import ONE, Draw
 
 
 def lecture(model: Model, wishes: Wishes) -> Document:
-    document, names = opening(model), Names(model.names)
+    names = Names(model.names)
+    document = opening(model, names=names)
     if wishes.hidden:
         document.only_conditionals = True
         add_collapsed(document, wishes.conditionals, wishes.hidden, names)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from math import lcm
 
-from derive.algebra import multiply, negate, power, shortest, subtract, tidy
+from derive.algebra import coefficient_of, multiply, negate, power, shortest, split, subtract, tidy
 from derive.kernel import Scope, Undecided
+from derive.kernel.cone import diverges
 from derive.kernel.ends import Behaviour
 from derive.kernel.existence import (
     NOT_KNOWN,
@@ -24,15 +25,27 @@ from derive.kernel.slopes import Regression
 from derive.model import Model
 from derive.moves.chain import Section, plainly
 from derive.moves.eliminate import in_order, without
+from derive.moves.match import rank_of
 from derive.search.points import scattered
-from derive.terms import ONE, ZERO, Add, Div, End, Neg, Relation, Sym, Term, call, minus, number
+from derive.terms import ONE, ZERO, Add, Div, End, Inverse, Neg, Relation, Sym, Term, call, minus, number
 
 # Each unknown that is integrated out makes the next kernel larger.
 _MOST_REMOVED = 4
 
 
+def _over_matrices(integrand: Integrand, variable: Sym) -> Existence:
+    """Where the integrand has the statistics of a Wishart or of an inverse Wishart."""
+    parts = split(tidy(integrand.term), variable).statistics
+    inverted = coefficient_of(parts, variable) is ZERO
+    weight = negate(coefficient_of(parts, Inverse(variable) if inverted else variable))
+    return diverges(integrand, coefficient_of(parts, call("log", call("det", variable))), weight, inverted)
+
+
 def _by_elimination(integrand: Integrand) -> Existence:
     found = integrability(integrand)
+    if found.finite is None and [rank_of(variable) for variable in integrand.variables] == ["matrix"]:
+        with suppress(Undecided):
+            return _over_matrices(integrand, *integrand.variables)
     if found.finite is not None or not 1 < len(integrand.variables) <= _MOST_REMOVED + 1:
         return found
     for variable in in_order(integrand, integrand.variables):

@@ -70,7 +70,10 @@ def extents(draw: Draw, unknowns: Collection[Sym]) -> list[Sym]:
         or any(draw.variable.shape[0] in u.shape for u in unknowns)
     ):
         return totals
-    rows = base_of(draw.variable.shape[0])
+    rows = draw.variable.shape[0]
+    # Rows that an index runs over keep their number.
+    if not isinstance(rows, Sym) or any(isinstance(p, Big) and p.size is rows for p in draw.density.walk()):
+        return totals
     return [rows, *sorted((s for s in draw.parents if rows in s.shape), key=lambda symbol: symbol.name)]
 
 

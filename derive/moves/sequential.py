@@ -166,7 +166,8 @@ def in_two_steps(model: Model) -> Document:
     used = frozenset[Sym]().union(*(draw.parents for draw in model.samples))
     if any(draw.index for draw in model.priors) or not used >= set(model.unknowns):
         raise InputError("sequential updating needs unknowns that all the data share, and no others")
-    document, names = opening(model), Names(model.names)
+    names = Names(model.names)
+    document = opening(model, names=names)
     document.at_once = at_once = lecture(model, Wishes())
     document.propriety = at_once.propriety
     if at_once.propriety and not at_once.update:

@@ -51,6 +51,7 @@ from derive.terms import (
     number,
     substitute,
 )
+from derive.terms.vectors import Filled, Unit, as_filled
 
 if TYPE_CHECKING:
     from derive.numeric.formulas import Formulas
@@ -129,6 +130,8 @@ class Compiler:
                 return self.value(whole)
             case Entrywise(body, entries):
                 return self._entries(body, self.value, entries.index, entries.size)
+            case Big() if self._known and term.size in self._known.plates and (filled := as_filled(term)):
+                return self._filled(self._known, filled)
             case Big():
                 return self._reduced(term, term.operator, self.value)
             case Density():
@@ -162,6 +165,10 @@ class Compiler:
                 return _applied(lambda matrix: matrix.swapaxes(-1, -2), [self.value(inner)])
             case Inverse(inner):
                 return _remembered(term, _applied(partial(_inverse, wary=self._wary), [self.value(inner)]))
+            case Unit(index, size):
+                return _applied(_unit, [self.value(index), self.value(size)])
+            case Dot((Transpose(Unit(index)), *rest)) if not term.shape:
+                return _applied(_entry, [self._product(rest), self.value(index)])
             case Dot(factors):
                 product = self._product(factors)
                 return product if term.shape else _applied(lambda matrix: matrix[..., 0, 0], [product])
@@ -171,6 +178,22 @@ class Compiler:
             case Call("trace", (matrix,)):
                 return _applied(_trace, [self.value(matrix)])
         raise NoValue
+
+    def _filled(self, known: Formulas, filled: Filled) -> Function:
+        """The weights leave the axis of their plate for the matrix's own."""
+        size = filled.plate.size
+        axis, length = known.axis(size, 2), known.length(size)
+        along = np.ones((length, *[1] * (-axis - 1)))
+
+        def laid(weights: Any) -> Any:
+            column = (np.asarray(weights)[..., None, None] * along).swapaxes(axis, -2)
+            if filled.kind == "diagonal":
+                return column * np.eye(length)
+            return column.swapaxes(-1, -2) if filled.kind == "row" else column
+
+        return _applied(
+            laid, [self.value(substitute(filled.weight, {filled.plate.index: known.plates[size]}))]
+        )
 
     def _product(self, factors: Sequence[Term]) -> Function:
         parts = [self.value(factor) for factor in reversed(factors)]
@@ -292,6 +315,16 @@ class Compiler:
 
 def _constant(value: Any) -> Function:
     return lambda _: value
+
+
+def _unit(index: Any, size: Any) -> Any:
+    return 1.0 * (np.asarray(index)[..., None, None] == np.arange(1, size + 1)[:, None])
+
+
+def _entry(vector: Any, index: Any) -> Any:
+    places = np.asarray(index, dtype=np.intp)[..., None] - 1
+    entries, places = (np.array(x, ndmin=max(vector.ndim - 1, places.ndim)) for x in (vector[..., 0], places))
+    return np.take_along_axis(entries, places, axis=-1)[..., 0]
 
 
 def _trace(matrix: Any) -> Any:

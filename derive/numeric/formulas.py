@@ -30,6 +30,7 @@ from derive.terms import (
     base_of,
     range_of,
 )
+from derive.terms.vectors import as_filled
 
 
 def _floats(value: Any) -> Any:
@@ -112,6 +113,8 @@ class Formulas:
             return np.arange(1.0, max(shape) + 1).reshape(shape)
         if isinstance(term, Sym) and term in self._given:
             return self._array(term)[()]
+        if as_filled(term) and term.free.isdisjoint(self.indices):
+            return np.array(_floats(self._exactly(lambda evaluator: evaluator(term))))
         long = self.quick and any(np.ndim(self._array(s)) for s in term.free & self._given.keys())
         if axes or long or not term.free.isdisjoint(self.indices) or INFINITY in (term, *term.children):
             return None

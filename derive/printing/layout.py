@@ -175,6 +175,9 @@ class Layout:
                 return self._lay(body)
             case Dot() if (entry := as_entry(term)) and isinstance(entry[0], Sym | Indexed):
                 return self._lay(Component(*entry))
+            case Dot((Transpose(Unit(position)), Sym() as matrix, *rest)) if rest:
+                # A row of the matrix.
+                return self._product([Component(matrix, position), *rest], "@" if self.source else "times")
             case Unit(position):
                 return Symbol(Name("e"), self._script(position)), ATOM
             case Big() if filled := as_filled(term):
@@ -215,6 +218,8 @@ class Layout:
                 return self._lay(Neg(Mul((first, *rest))))
             case Mul(factors):
                 return self._product(factors)
+            case Div(Neg(top), bottom) if self.raised:
+                return self._lay(Neg(Div(top, bottom)))
             case Div(top, bottom):
                 if not self.linear:
                     return Stack(self(top), self(bottom)), POWER
@@ -264,10 +269,12 @@ class Layout:
             weight = weight.children[0]
         if filled.kind == "column" and weight is not filled.weight:
             return self._lay(weight)
-        return self._applied(Word("diag" if filled.kind == "diagonal" else "vec"), weight), ATOM
+        head = Word("diag" if filled.kind == "diagonal" else "vec")
+        return row(head, Fence(replace(self, linear=True)(weight))), ATOM
 
     def _blocks(self, term: Blocks) -> Box:
-        cells = [[self(entry) for entry in line] for line in term.rows]
+        inline = replace(self, linear=True)
+        cells = [[inline(entry) for entry in line] for line in term.rows]
         if not self.linear:
             return Grid(cells)
         lines = [Fence(separated(line), "[") if len(line) > 1 else line[0] for line in cells]

@@ -104,6 +104,9 @@ class _ToTerms(Transformer[Token, Any]):
     def several(self, *terms: Term) -> Term:
         return Call(",", terms)
 
+    def listed(self, *terms: Term) -> Term:
+        return Call("[]", terms)
+
     def span(self, index: Token, first: Term, last: Term) -> IndexRange:
         return IndexRange(Sym(spelled(index)), first, last)
 

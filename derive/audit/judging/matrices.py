@@ -9,6 +9,7 @@ from derive.audit.reading.choices import Chooser
 from derive.audit.reading.opaque import symbols_of
 from derive.catalogue import FAMILIES
 from derive.kernel import Undecided
+from derive.model.axes import Axes, Mismatch
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
@@ -82,41 +83,28 @@ class Shaper:
 
     def __init__(self, kinds: Kinds) -> None:
         self._kinds = kinds
-        self._parent: list[int] = []
+        self._lengths = Axes()
         self._axes: dict[Sym, _Axes] = {}
-        self._names: dict[int, Term] = {}
         self._transposed, self._inverted = set[Sym](), set[Sym]()
         # A letter of the document, and the model's name for the same dimension.
         self._renamed: dict[Sym, Term] = {}
 
-    def _axis(self, name: Term | None = None) -> int:
-        known = next((axis for axis, own in self._names.items() if own is name), None)
-        if known is not None:
-            return known
-        self._parent.append(axis := len(self._parent))
-        self._names |= {axis: name} if name else {}
-        return axis
-
-    def _root(self, axis: int) -> int:
-        while self._parent[axis] != axis:
-            axis = self._parent[axis]
-        return axis
-
     def _unite(self, *axes: int) -> None:
-        roots = sorted({self._root(axis) for axis in axes}, key=lambda axis: (axis not in self._names, axis))
-        if sum(root in self._names for root in roots) > 1:
-            raise Misfit
-        for root in roots:
-            self._parent[root] = roots[0]
+        try:
+            self._lengths.unite(*axes)
+        except Mismatch:
+            raise Misfit from None
 
     def _size(self, axis: int) -> Term:
-        return self._names.setdefault(self._root(axis), Sym(f"#d_{self._root(axis)}"))
+        return self._lengths.size(axis, lambda root: Sym(f"#d_{root}"))
 
     def _own_axes(self, symbol: Sym) -> _Axes:
         if symbol not in self._axes:
             count = {"column": 1, "matrix": 2}.get(self._kinds.get(symbol, ""), 0)
             sizes = [size for size in symbol.shape if size is not ONE] if len(symbol.shape) == 2 else []
-            self._axes[symbol] = tuple(map(self._axis, sizes)) or tuple(self._axis() for _ in range(count))
+            self._axes[symbol] = tuple(map(self._lengths.new, sizes)) or tuple(
+                self._lengths.new() for _ in range(count)
+            )
         return self._axes[symbol]
 
     def symbol(self, symbol: Sym) -> Sym:
@@ -141,7 +129,7 @@ class Shaper:
         if isinstance(term, Sym | Indexed):
             return self._entry(term)
         if isinstance(term, Identity):
-            return "matrix", (self._axis(term.size),) * 2, lambda: term
+            return "matrix", (self._lengths.new(term.size),) * 2, lambda: term
         if isinstance(term, Prob | Moment):
             return "number", (), lambda: substitute(term, {s: self.symbol(s) for s in term.free})
         parts = list(map(self._shaped, term.children))
@@ -195,7 +183,7 @@ class Shaper:
     def _entry(self, term: Sym | Indexed) -> _Shaped:
         symbol = base_of(term)
         if read_name(symbol.name).stem == "I" and self._kinds.get(symbol) == "matrix":
-            axis = self._axis()
+            axis = self._lengths.new()
             return "matrix", (axis, axis), lambda: Identity(self._size(axis))
         axes = self._own_axes(symbol)
         kind: Kind = "matrix" if len(axes) == 2 else "column" if axes else "number"
@@ -234,13 +222,15 @@ class Shaper:
         parts = [part for term in terms for part in term.walk()]
         counts = symbols_of(part.size for part in parts if isinstance(part, Big))
         raised = symbols_of(part.exponent for part in parts if isinstance(part, Pow))
-        free = symbols_of(terms) - counts - {*self._names.values()}
+        free = symbols_of(terms) - counts - {*self._lengths.sizes.values()}
         letters = [
             symbol
             for symbol in (Sym(stem + accent) for stem in _DIMENSION_LETTERS for accent in ("", "_tilde"))
             if symbol in free and not self._own_axes(symbol) and (symbol.name[0] in "dpn" or symbol in raised)
         ]
-        holders = {self._root(axis): s for s, axes in reversed(self._axes.items()) for axis in axes[:1]}
+        holders = {
+            self._lengths.root(axis): s for s, axes in reversed(self._axes.items()) for axis in axes[:1]
+        }
         notes, data_first = [], sorted(holders.items(), key=lambda pair: pair[1].name[0] not in "yY")
         for root, holder in data_first[:_MAX_NAMED]:
             # The length of y in a regression is usually n, and that of the coefficients d or p.
@@ -249,8 +239,8 @@ class Shaper:
             )
             if letters and (picked := choose(len(letters) + 1)) < len(letters):
                 letter = letters.pop(picked)
-                if self._names.setdefault(root, letter) is not letter:
-                    self._renamed[letter] = self._names[root]
+                if self._lengths.sizes.setdefault(root, letter) is not letter:
+                    self._renamed[letter] = self._lengths.sizes[root]
                 notes.append(f"{show.plain(holder)} has {show.plain(letter)} rows")
         if DIMENSION in symbols_of(terms):
             # A moment from a family's record speaks of the dimension without saying whose.
@@ -265,9 +255,9 @@ class Shaper:
             self.symbol(symbol)
             for symbol, axes in self._axes.items()
             if len(axes) == 2
-            and self._root(axes[0]) == self._root(axes[1])
+            and self._lengths.root(axes[0]) == self._lengths.root(axes[1])
             and (symbol in self._inverted or symbol not in self._transposed)
         ]
-        sizes = symbols_of(self._size(axis) for axis in range(len(self._parent)))
+        sizes = symbols_of(self._size(axis) for axis in range(len(self._lengths)))
         counted = [Relation(size, ">=", ONE) for size in sorted(sizes, key=lambda symbol: symbol.name)]
         return [*counted, *(Relation(matrix, ">", ZERO) for matrix in square)], sizes
