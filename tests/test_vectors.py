@@ -296,3 +296,68 @@ def test_refusals(model):
 def test_an_entry_past_the_end_of_a_vector_is_refused():
     with pytest.raises(derive.InputError, match="d >= 7, which fails for d = 3"):
         derive.posterior("y ~ Normal(f[7], 1); f ~ MultivariateNormal(0, S)", values={"y": 1, "S": S})
+
+
+JOINT, CENTRE, K = definite(5), normal(5), definite(3)
+HALVES = {"a": CENTRE[:2], "b": CENTRE[2:], "A": JOINT[:2, :2], "C": JOINT[:2, 2:], "B": JOINT[2:, 2:]}
+PAIR = "[u, v] ~ MultivariateNormal([a, b], [[s^2, rho * s * t], [rho * s * t, t^2]])"
+NUMBERS, CORRELATED = {"a": 1, "b": -1, "s": 2, "t": 3, "rho": -0.5}, np.array([[4, -3], [-3, 9]])
+# The values, the unknown, the joint mean and covariance, and the places of the data.
+PARTITIONED = {
+    f"{BLOCKS}([a, b], [[A, C], [C^T, B]]); observe v": (HALVES | {"v": Y}, "u", CENTRE, JOINT, [2, 3, 4]),
+    f"{BLOCKS}([a, b], [[A, C], [C^T, B]]); observe u": (HALVES | {"u": M}, "v", CENTRE, JOINT, [0, 1]),
+    f"{BLOCKS}(0, [[A, 0], [0, B]]); observe v":
+        ({"A": V, "B": S, "v": Y}, "u", np.zeros(5), linalg.block_diag(V, S), [2, 3, 4]),
+    f"{PAIR}; observe v": (NUMBERS | {"v": 2}, "u", [1, -1], CORRELATED, [1]),
+    f"{PAIR}; observe u": (NUMBERS | {"u": 2}, "v", [1, -1], CORRELATED, [0]),
+    f"{BLOCKS}(0, [[k, c^T], [c, K]]); observe v":
+        ({"k": JOINT[0, 0], "c": JOINT[0, 1:], "K": JOINT[1:, 1:], "v": CENTRE[1:]}, "u", np.zeros(5), JOINT, [1, 2, 3, 4]),
+    f"{BLOCKS}(0, [[k, c^T], [c, K]]); observe u":
+        ({"k": JOINT[0, 0], "c": JOINT[0, 1:], "K": JOINT[1:, 1:], "u": 1}, "v", np.zeros(5), JOINT, [0]),
+    "[y, f] ~ MultivariateNormal(0, [[K + sigma^2 * I, K], [K, K]]); observe y":
+        ({"K": K, "sigma": 0.5, "y": Y}, "f", np.zeros(6), np.block([[K + I3 / 4, K], [K, K]]), [0, 1, 2]),
+    f"{BLOCKS}([a, b], [[A, C], [C^T, B + sigma^2 * I]]); observe v":
+        (HALVES | {"v": Y, "sigma": 2}, "u", CENTRE, JOINT + np.diag([0, 0, 4, 4, 4]), [2, 3, 4]),
+    f"{PAIR}; y ~ Normal(u, 1); observe v":
+        (NUMBERS | {"v": 2, "y": 0.3}, "u", [1, -1, 1], [[4, -3, 4], [-3, 9, -3], [4, -3, 5]], [1, 2]),
+    "v ~ Normal(0, 1); u ~ Normal(v, 1); y ~ Normal(u, 1); observe v":
+        ({"v": 2, "y": 0.3}, "u", np.zeros(3), [[2, 1, 2], [1, 1, 1], [2, 1, 3]], [1, 2]),
+    "[u[i], v[i]] ~ MultivariateNormal(0, [[1, r[i]], [r[i], 1]]); observe v":
+        ({"v": M, "r": [0.5, -0.2]}, "u", np.zeros(4), np.eye(4) + np.kron(1 - I2, np.diag([0.5, -0.2])), [2, 3]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("model", PARTITIONED)
+def test_blocks(model):
+    values, unknown, mean, covariance, seen = PARTITIONED[model]
+    data = np.hstack([values[name] for name in "uvy" if name in values])
+    wanted = conditioned(data, np.eye(len(mean))[seen], 0, 0, mean, covariance)
+    rest = np.setdiff1d(range(len(mean)), seen)
+    proof = derive.posterior(model, values=values)
+    agrees(proof, unknown, (wanted[0][rest], wanted[1][np.ix_(rest, rest)], wanted[2]))
+    assert {*proof.document.omitted} <= {"shrinkage"}
+
+
+def test_both_blocks_may_be_unknown():
+    model = (
+        f"{BLOCKS}([a, b], [[A, C], [C^T, B]]); x ~ MultivariateNormal(u, I); y ~ MultivariateNormal(v, I)"
+    )
+    numbers = derive.posterior(model, values=HALVES | {"x": M, "y": Y}).numbers
+    mean, _, evidence = conditioned([*M, *Y], np.eye(5), 0, np.eye(5), CENTRE, JOINT)
+    assert [*numbers["mean"]["u"], *numbers["mean"]["v"], numbers["log_evidence"]] == pytest.approx(
+        [*mean, evidence]
+    )
+
+
+def test_blocks_that_make_no_covariance_are_refused():
+    values = HALVES | {"v": Y, "C": 9 * np.ones((2, 3))}
+    with pytest.raises(derive.InputError, match="must be symmetric and positive definite"):
+        derive.posterior(f"{BLOCKS}([a, b], [[A, C], [C^T, B]]); observe v", values=values)
+
+
+def test_a_correlation_by_quadrature():
+    model = "[x[i], y[i]] ~ MultivariateNormal(0, [[1, r], [r, 1]]); r ~ Uniform(-1, 1)"
+    grid = np.linspace(-1, 1, 402)[1:-1]
+    weights = np.array([s.multivariate_normal(cov=[[1, r], [r, 1]]).pdf(W).prod() for r in grid])
+    found = derive.posterior(model, values={"x": W[:, 0], "y": W[:, 1]}).numbers["mean"]["r"]
+    assert found == pytest.approx(weights @ grid / weights.sum(), abs=1e-4)

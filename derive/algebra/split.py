@@ -162,6 +162,11 @@ def split(term: Term, variable: Term) -> Split:
     return Split(variable, multiply(*constants, sink="all"), merged, tuple(dict.fromkeys(bounds)), plates)
 
 
+def _pieces(base: Term, variable: Term) -> tuple[Factor, ...]:
+    fixed, varying = apart(as_product(base), variable)
+    return ((fixed, ONE), *varying)
+
+
 def _without_diagonals(term: Term, variable: Term) -> Term:
     """exp(−βᵀ diag(w) β) as Π exp(−w[j] β[j]²), where the variable stands in w."""
     whole = as_product(term)
@@ -179,7 +184,14 @@ def _without_diagonals(term: Term, variable: Term) -> Term:
         products.append(product if own else running_product(entry, plate.index, plate.size))
     if not products:
         return term
-    others = from_product(whole._replace(factors=tuple(f for f in whole.factors if f[0] is not E)), "none")
+    # The determinant, such as √(σ² Π w[j]), gives up its product too.
+    powers = (
+        power(part, multiply(k, degree))
+        for base, degree in whole.factors
+        if base is not E
+        for part, k in _pieces(base, variable)
+    )
+    others = multiply(from_product(whole._replace(factors=())), *powers, sink="none")
     return multiply(others, call("exp", from_summands(rest)), *products, sink="none")
 
 

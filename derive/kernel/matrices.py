@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import reduce
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
 from derive.kernel import signs
@@ -41,6 +41,8 @@ from derive.terms.vectors import Blocks, Unit, as_diagonal, scale_and_matrix
 
 if TYPE_CHECKING:
     from derive.kernel.normal import Normaliser
+
+_MOST_REGROUPED = 6
 
 
 class NotDefinite(Undecided):
@@ -168,12 +170,24 @@ class Matrices:
             weight = self._scalars.bound(Big("sum", diagonal.weight, term.index, term.size))[0]
             sign = next((s for s in (POSITIVE, NON_NEGATIVE) if self._scalars.within(weight, s)), ANY)
         elif isinstance(term, Add):
-            sign = reduce(signs.plus, map(self.definiteness, term.terms))
+            sign = self._sign_of_sum(term.terms)
         elif isinstance(term, Transpose | Big):
             sign = self.definiteness(self._scalars.bound(term)[0] if isinstance(term, Big) else term.term)
         elif isinstance(term, Dot):
             sign = self.sign_of_form(term)
         return ANY if sign & NEGATIVE else sign
+
+    def _sign_of_sum(self, terms: tuple[Term, ...]) -> int:
+        """Term by term, except that a run such as A − C B⁻¹ Cᵀ may be known as a whole."""
+        sign = reduce(signs.plus, map(self.definiteness, terms))
+        if sign & NEGATIVE and len(terms) <= _MOST_REGROUPED:
+            for start, stop in combinations(range(len(terms) + 1), 2):
+                if (
+                    1 < stop - start < len(terms)
+                    and self._direction(Add(terms[start:stop])) in self._definite
+                ):
+                    return signs.plus(POSITIVE, self.definiteness(joined(terms[:start] + terms[stop:])))
+        return sign
 
     def sign_of_form(self, term: Term) -> int:
         """AᵀMA, for a semidefinite M, is semidefinite."""

@@ -146,11 +146,15 @@ def bayes(*data: Sym) -> Rule:
     return Rule(SEAL, "bayes", apply)
 
 
-def full_conditional(unknown: Sym) -> Rule:
+def full_conditional(*unknowns: Sym) -> Rule:
     """p(θ | everything else) = Π p(v | parents of v) / p(everything else), over the model's variables v."""
 
     def apply(context: Context, term: Term) -> Term | None:
-        if not isinstance(term, Prob) or not _is_modelled(context, term) or _variables(term.of) != {unknown}:
+        if (
+            not isinstance(term, Prob)
+            or not _is_modelled(context, term)
+            or _variables(term.of) != {*unknowns}
+        ):
             return None
         present = {event.variable: event for event in (*term.of, *term.given)}
         if present.keys() != context.draws.keys():

@@ -40,6 +40,7 @@ from derive.terms import (
     as_number,
     base_of,
     ends_of,
+    entry_at,
     indexed,
     indices_of,
     juxtaposed,
@@ -116,7 +117,7 @@ class Shapes:
         # The last index with which a name stands, by the number of indices before it.
         self._running = {
             (entry.base, len(indices) - 1): last
-            for entry in occurrences(self._given)
+            for entry in occurrences([*self._given, *(density.at for density in self._given)])
             if isinstance(last := (indices := indices_of(entry))[-1], Sym) and last in sizes
         }
         self._waiting: list[tuple[Sym, int]] = []
@@ -407,8 +408,13 @@ class Shapes:
 
     def _by_entry(self, term: Term, axis: int) -> tuple[Term, Sym]:
         """The argument of diag(1 / t) as 1 / t[j], and j."""
+        index: Sym | None
         if isinstance(term, Entrywise):
-            body, index = term.body, term.range.index
+            # The index with which a name is drawn is the one that its product runs over.
+            drawn = (own for use in uses(term.body) for own in self._plates.get(base_of(use), ())[-1:])
+            alike = (own for own in map(base_of, drawn) if self.sizes.get(own) is term.range.size)
+            index = next((own for own in alike if own not in term.free), term.range.index)
+            body = entry_at(term, index)
         else:
             body, index = term, None
         names = list(dict.fromkeys(use for use in uses(body) if base_of(use) not in self.sizes))

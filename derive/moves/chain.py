@@ -273,7 +273,7 @@ def defined(definitions: Iterable[Derivation]) -> tuple[Term, ...]:
 
 
 def named_density(
-    known: Derivation, names: Names, like: Density
+    known: Derivation, names: Names, like: Density | None
 ) -> tuple[Context, list[Derivation], Derivation]:
     """The same law, with a name for each parameter."""
     assert known.density

@@ -10,7 +10,6 @@ from derive.algebra import (
     collected,
     divide,
     dot,
-    from_product,
     inverse,
     is_negative,
     multiply,
@@ -29,7 +28,7 @@ from derive.algebra import (
 from derive.kernel import Context, Derivation, define, start
 from derive.kernel.theorems import distribution
 from derive.moves.chain import NoClosedForm, Section, because, gather_if_matrix, own_split, provided
-from derive.moves.forms import Square, gap, squares_of
+from derive.moves.forms import Square, gap, squares_of, terms_of
 from derive.moves.match import matches
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update
@@ -98,7 +97,7 @@ def _pulls(squares: Sequence[Square], variable: Sym, others: Joint) -> dict[Term
     for square in squares:
         design, centre = square.design(variable)
         lead = dot(transpose(design), square.precision)
-        parts = [from_product(part) for part in summands(centre)]
+        parts = list(terms_of(centre, others))
         fixed = add(*(part for part in parts if not involves(part, others)))
         if involves(lead, others):
             return None

@@ -92,13 +92,16 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
             else:
                 found = of_elimination(document.elimination) if document.elimination else evidence(update)
             document.evidence = found.fields["chain"]
-            sections.append(found)
+            sections.append(found.having(direct=not any(map(model.children, model.unknowns))))
     if any(prior.draw.plates for prior in update.collected.priors) or not all(
         map(model.in_rows, model.samples)
     ):
         return
+    informative = [draw for draw in model.samples if not draw.parents.isdisjoint(model.unknowns)]
+    if not {*wishes.predicted} <= {*informative}:
+        return
     for draws in (
-        [wishes.predicted] if wishes.predicted else [[draw] for draw in model.samples[:_MOST_PREDICTED]]
+        [wishes.predicted] if wishes.predicted else [[draw] for draw in informative[:_MOST_PREDICTED]]
     ):
         with document.attempting("predictive"):
             own = _alone(document, draws)

@@ -1,6 +1,7 @@
 """The marginal likelihood: the posterior's algebra again, this time keeping every constant."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from derive.algebra import exponential, multiply
 from derive.kernel import Derivation, Undecided, elimination, rules, start
@@ -8,11 +9,11 @@ from derive.moves.chain import Section, advance, because
 from derive.moves.eliminate import Conditional, integrate_out
 from derive.moves.finite import is_tabled
 from derive.moves.integrate import by_kernel, compact
-from derive.moves.joint import side_by_side
+from derive.moves.joint import is_upstream, side_by_side
 from derive.moves.planner import Elimination, by_statements
 from derive.moves.posterior import Update
 from derive.moves.residue import left_over, rescaling
-from derive.terms import Mul, prob
+from derive.terms import Mul, Prob, prob, rewrite
 
 
 def _simplified(chain: Derivation) -> Derivation:
@@ -26,16 +27,22 @@ def _simplified(chain: Derivation) -> Derivation:
 def of_elimination(done: Elimination) -> Section:
     """What the last integral of each connected set of unknowns leaves."""
     chain = elimination.density_of_the_rest(done.state, because("all-integrated"))
+    if any(isinstance(part, Prob) for part in chain.last.walk()):
+        # The density of data that involve no unknown.
+        line = rewrite(chain.last, lambda part: rules.MODEL.apply(chain.context, part))
+        chain = chain.then("eq", line, because("densities"), rules.MODEL)
     integrals = [step for step in done.steps if not step.neighbours]
     return Section("evidence", {"chain": _simplified(chain), "integrals": integrals})
 
 
 def evidence(update: Update) -> Section:
     """For one unknown, whose law is known."""
-    if not (update.prior.draw.plates or is_tabled(update.prior.draw)):
+    prior = update.prior.draw
+    if not (prior.plates or is_tabled(prior) or is_upstream(update.context, [prior.variable], update.data)):
         return Section("evidence", {"chain": _simplified(_as_integral(update)), "integrals": []})
     opening = by_statements(update.context, [update.variable], update.data)
-    found = Conditional(update.collected, None, update)
+    samples = [part for part in update.samples if update.variable in part.draw.parents]
+    found = Conditional(replace(update.collected, samples=samples), None, update)
     step = integrate_out(elimination.factorised(opening), found, update.names)
     return of_elimination(Elimination(opening, [step], step.state, []))
 

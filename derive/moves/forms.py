@@ -1,5 +1,6 @@
 """Sums of squares in one variable, of numbers or of vectors alike."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from derive.algebra import (
@@ -14,13 +15,32 @@ from derive.algebra import (
     is_negative,
     multiply,
     negate,
+    product_of,
     scale_of,
     subtract,
     summands,
     total,
     transpose,
 )
-from derive.terms import ONE, TWO, ZERO, Big, Dot, Identity, Pow, Range, Sym, Term, Transpose, involves
+from derive.terms import ONE, TWO, ZERO, Add, Big, Dot, Identity, Pow, Range, Sym, Term, Transpose, involves
+
+
+def terms_of(residual: Term, variable: Term) -> Iterator[Term]:
+    """The terms of a sum, with H(θ − m) as Hθ and −Hm."""
+    for part in map(from_product, summands(residual)):
+        scale, varying = apart(as_product(part), variable)
+        inner = product_of(varying)
+        if (
+            isinstance(inner, Dot)
+            and isinstance(inner.factors[-1], Add)
+            and involves(inner.factors[-1], variable)
+        ):
+            for term in terms_of(inner.factors[-1], variable):
+                yield multiply(scale, dot(*inner.factors[:-1], term))
+        elif isinstance(inner, Add):
+            yield from (multiply(scale, term) for term in terms_of(inner, variable))
+        else:
+            yield part
 
 
 @dataclass(frozen=True)
@@ -46,7 +66,7 @@ class Square:
     def design(self, variable: Sym) -> tuple[Term, Term]:
         """H and c, where the residual is ±(c − H × variable)."""
         slopes, rest = [], []
-        for part in map(from_product, summands(self.residual)):
+        for part in terms_of(self.residual, variable):
             if not involves(part, variable):
                 rest.append(part)
                 continue

@@ -38,7 +38,7 @@ def grouping(each: Split, plates: Sequence[Range], home: Sequence[Range]) -> Gro
     if not home or len(used) != 1:
         return None
     (entry,), own = used, indexed(base_of(variable), [plate.index for plate in home])
-    if entry is own and tuple(plates[: len(home)]) == tuple(home):
+    if entry is own and tuple(home) in (tuple(plates[: len(home)]), each.plates):
         return None
     inner, renamed, tests = list(plates), dict[Sym, Term](), []
     for place, plate in zip(indices_of(entry), home, strict=True):

@@ -73,8 +73,25 @@ def side_by_side(parts: Sequence[Contribution], shown: Callable[[Contribution], 
     return juxtaposed(map(shown, parts))
 
 
+def is_upstream(context: Context, variables: Sequence[Sym], data: Sequence[Sym]) -> bool:
+    """Whether some of the data are drawn before an unknown, so that there is no likelihood × prior."""
+    return not rules.ancestors(context, variables).isdisjoint(data)
+
+
+def _by_joint_density(context: Context, variables: Sequence[Sym], data: Sequence[Sym]) -> Derivation:
+    evidence = prob(data)
+    line = juxtaposed(rules.own_density(context, variable) for variable in (*data, *variables))
+    chain = start(context.assume(Relation(evidence, ">", ZERO)), prob(variables, data), variables)
+    chain = chain.then(
+        "eq", Div(line, evidence), because("joint-over-data"), rules.full_conditional(*variables)
+    )
+    return chain.then("propto", line, because("drop-evidence", of=evidence, unknown=tuple(variables)))
+
+
 def by_bayes(context: Context, variables: Sequence[Sym], data: Sequence[Sym]) -> Derivation:
-    """As far as likelihood × prior."""
+    """As far as likelihood × prior, or else one density for each statement."""
+    if is_upstream(context, variables, data):
+        return _by_joint_density(context, variables, data)
     likelihood = rules.conditional(context, prob(data).of, prob(variables).of)
     belief, evidence = prob(variables), prob(data)
     posterior = Brace(prob(variables, data), "posterior")

@@ -26,6 +26,7 @@ from derive.moves.planner import Elimination, by_statements, collect_all, elimin
 from derive.moves.posterior import Collected, collect, recognise
 from derive.moves.propriety import propriety_section, settled
 from derive.moves.requests import add_function
+from derive.moves.stated import as_stated
 from derive.terms import ONE, Draw
 
 
@@ -38,6 +39,13 @@ def lecture(model: Model, wishes: Wishes) -> Document:
     elif wishes.conditionals:
         document.only_conditionals = True
         add_conditionals(document, wishes.conditionals, names)
+    elif len(model.priors) == 1 and not (model.children(*model.unknowns) or model.priors[0].plates):
+        with document.attempting("posterior"):
+            section, document.update, document.evidence = as_stated(
+                model.context, model.priors[0], model.samples, names
+            )
+            document.sections.append(section)
+            document.collected = document.update.collected
     elif len(model.priors) == 1:
         _one_unknown(document, model.context, model.priors[0], names)
     else:
@@ -77,6 +85,9 @@ def existence_at(document: Document, values: Values) -> tuple[Existence, Existen
             own = settled(kernel_of(collected.chain, values))
         elif len(collected.variables) == len(model.unknowns):
             own = settled(product_of(Scope(model.context, values), collected.variables))
+    if own.finite is None and document.joint and not document.proper_prior:
+        # The steps were not derived for these values, so the model's own product must decide.
+        own = settled(product_of(Scope(model.context, values), model.unknowns))
     whole = own
     if document.only_conditionals or not (collected and len(collected.variables) == len(model.unknowns)):
         whole = document.propriety or NOT_KNOWN

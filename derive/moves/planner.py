@@ -48,7 +48,10 @@ class Elimination:
 def by_statements(context: Context, unknowns: Sequence[Sym], data: Sequence[Sym]) -> Derivation:
     """As far as one density for each statement."""
     line = juxtaposed(rules.own_density(context, variable) for variable in (*data, *unknowns))
-    return by_bayes(context, unknowns, data).then("eq", line, because("each-statement"), rules.CHAIN_RULE)
+    chain = by_bayes(context, unknowns, data)
+    return (
+        chain if chain.last is line else chain.then("eq", line, because("each-statement"), rules.CHAIN_RULE)
+    )
 
 
 def components(state: Factorised) -> list[list[Sym]]:

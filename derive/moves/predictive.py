@@ -109,6 +109,7 @@ def _before_data(
     if (
         update.grounds
         or not own.law.exact
+        or not update.prior.draw.parents.isdisjoint(update.data)
         or (own.law is not law and (match is None or match.law is not law))
     ):
         return {"before": None}

@@ -27,7 +27,22 @@ from derive.moves.chain import Section, plainly
 from derive.moves.eliminate import in_order, without
 from derive.moves.match import rank_of
 from derive.search.points import scattered
-from derive.terms import ONE, ZERO, Add, Div, End, Inverse, Neg, Relation, Sym, Term, call, minus, number
+from derive.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Div,
+    End,
+    Inverse,
+    Neg,
+    Relation,
+    Sym,
+    Term,
+    call,
+    juxtaposed,
+    minus,
+    number,
+)
 
 # Each unknown that is integrated out makes the next kernel larger.
 _MOST_REMOVED = 4
@@ -35,7 +50,7 @@ _MOST_REMOVED = 4
 
 def _over_matrices(integrand: Integrand, variable: Sym) -> Existence:
     """Where the integrand has the statistics of a Wishart or of an inverse Wishart."""
-    parts = split(tidy(integrand.term), variable).statistics
+    parts = split(tidy(juxtaposed(integrand.factors)), variable).statistics
     inverted = coefficient_of(parts, variable) is ZERO
     weight = negate(coefficient_of(parts, Inverse(variable) if inverted else variable))
     return diverges(integrand, coefficient_of(parts, call("log", call("det", variable))), weight, inverted)

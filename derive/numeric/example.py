@@ -37,10 +37,12 @@ from derive.numeric.values import Values
 from derive.printing import source
 from derive.terms import (
     ONE,
+    ZERO,
     Event,
     Indexed,
     Mass,
     Moment,
+    Mul,
     Prob,
     Range,
     Relation,
@@ -54,6 +56,7 @@ from derive.terms import (
     juxtaposed,
     symbols,
 )
+from derive.terms.vectors import Unit
 
 if TYPE_CHECKING:
     from derive.numeric.unnamed import Figure, Unnamed
@@ -143,6 +146,8 @@ class _Worker:
         return mass(evaluator, term)
 
     def quantity(self, context: Context, name: Term, term: Term) -> Quantity:
+        if term is ZERO and name.shape:
+            term = Mul((ZERO, Unit(ONE, name.shape[0])))
         varying = term.free | (name.body.free if isinstance(name, Moment) else frozenset())
         own = name.body if isinstance(name, Moment) else name
         order = dict.fromkeys((*(index for index in symbols(own) if index in context.sizes), *context.sizes))

@@ -151,6 +151,9 @@ SCIPY = {
     "LogNormal mean sd": stats.lognorm(5, scale=np.exp(3)),
     "LogNormal mean precision": stats.lognorm(5**-0.5, scale=np.exp(3)),
     "Pareto scale shape": stats.pareto(5, scale=3),
+    "ChiSquared df": stats.chi2(9),
+    "InverseGaussian mean shape": stats.invgauss(3 / 5, scale=5),
+    "GeneralisedInverseGaussian order psi chi": stats.geninvgauss(3, 10, scale=2),
 }
 STATISTICS = {
     "mean_log": np.log,
@@ -170,6 +173,9 @@ RECORDED = [
 @pytest.mark.parametrize(("family", "form", "kind"), RECORDED)
 def test_recorded_means_against_scipy(family, form, kind):
     own, exact = family.law(form), SCIPY[f"{family.name} {form.keywords}"]
-    value = Evaluator(dict(zip(own.parameters, (fmpq(3), fmpq(5)), strict=True)))(own.summary(kind).formula)
-    quantiles = exact.ppf((np.arange(20_000) + 0.5) / 20_000)
+    arguments = {1: (9,), 2: (3, 5), 3: (3, 5, 20)}[len(own.parameters)]
+    value = Evaluator(dict(zip(own.parameters, map(fmpq, arguments), strict=True)))(own.summary(kind).formula)
+    # SciPy inverts the generalised inverse Gaussian's distribution function point by point.
+    count = 300 if len(arguments) == 3 else 20_000
+    quantiles = exact.ppf((np.arange(count) + 0.5) / count)
     assert float(value) == pytest.approx(STATISTICS[kind](quantiles).mean(), rel=2e-3)

@@ -1,0 +1,30 @@
+"""The posterior of an unknown on which no data depend, which its own statement gives."""
+
+from collections.abc import Sequence
+
+from derive.algebra import tidy
+from derive.kernel import Context, Derivation, rules, start, theorems
+from derive.moves.chain import Section, advance, because, named_density, written
+from derive.moves.joint import by_bayes, contribution
+from derive.moves.names import Names
+from derive.moves.posterior import Update, collect
+from derive.terms import Draw, juxtaposed, prob, repeated
+
+
+def as_stated(
+    context: Context, prior: Draw, samples: Sequence[Draw], names: Names
+) -> tuple[Section, Update, Derivation]:
+    """The section, the posterior and the evidence."""
+    variable, data = prior.variable, [draw.variable for draw in samples]
+    parts = [contribution(draw, variable) for draw in samples]
+    collected = collect(by_bayes(context, [variable], data), parts, contribution(prior, variable))
+    chain = start(collected.chain.context, prob([variable], data))
+    chain = chain.then("eq", tidy(prior.density), because("own-statement"), rules.MODEL)
+    inside, definitions, known = named_density(theorems.distribution(chain, because("as-above")), names, None)
+    evidence = start(inside, prob(data))
+    laws = juxtaposed(repeated(draw.density, draw) for draw in samples)
+    evidence = evidence.then("eq", laws, because("own-statement"), rules.MODEL)
+    formulas = juxtaposed(repeated(written(draw.density), draw) for draw in samples)
+    fields = {"unknown": variable, "given": data, "chain": chain, "definitions": definitions, "known": known}
+    update = Update(collected, definitions, known, (), names, conjugate=False)
+    return Section("as-stated", fields), update, advance(evidence, "eq", formulas, because("written-out"))
