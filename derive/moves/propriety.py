@@ -21,6 +21,7 @@ from derive.kernel.existence import (
     times,
 )
 from derive.kernel.field import NIL
+from derive.kernel.judge import smooth
 from derive.kernel.slopes import Regression
 from derive.model import Model
 from derive.moves.chain import Section, plainly
@@ -39,7 +40,6 @@ from derive.terms import (
     Sym,
     Term,
     call,
-    juxtaposed,
     minus,
     number,
 )
@@ -50,7 +50,7 @@ _MOST_REMOVED = 4
 
 def _over_matrices(integrand: Integrand, variable: Sym) -> Existence:
     """Where the integrand has the statistics of a Wishart or of an inverse Wishart."""
-    parts = split(tidy(juxtaposed(integrand.factors)), variable).statistics
+    parts = split(tidy(smooth(integrand.term)), variable).statistics
     inverted = coefficient_of(parts, variable) is ZERO
     weight = negate(coefficient_of(parts, Inverse(variable) if inverted else variable))
     return diverges(integrand, coefficient_of(parts, call("log", call("det", variable))), weight, inverted)
