@@ -102,7 +102,8 @@ class Plan:
         if update is None or len(update.density.law.parts) > 1:
             return []
         needed = [c for density in update.densities for c in density.conditions if not self.proper]
-        return [c for c in (*update.provisos, *needed) if c.free.isdisjoint(self.model.unknowns)]
+        unfold = update.context.unsealed().unfold
+        return [c for c in (*update.provisos, *needed) if unfold(c).free.isdisjoint(self.model.unknowns)]
 
     @cached_property
     def unknowns(self) -> list[Sym]:

@@ -193,16 +193,17 @@ def tabled(chain: Derivation, density: Density, reason: Reason) -> Derivation:
     """The law whose parameter is the share of the value 1, or the list of all the shares."""
     subject, draw, value = _weights(chain)
     context, weight, size = chain.context, chain.last, chain.context.sizes[value]
-    (chance,) = density.arguments
-    if not density.law.recorded or density.at is not draw.density.at or density.limits != ends_of(size):
+    is_table = (
+        density.law.recorded and density.law.family in ("Bernoulli", "Categorical") and not density.law.parts
+    )
+    if not is_table or density.at is not draw.density.at or density.limits != ends_of(size):
         raise Undecided("the law is not one on the variable's values")
+    (chance,) = density.arguments
     if density.law.family == "Bernoulli":
         no, weight = (substitute(weight, {value: end}) for end in (ZERO, ONE))
         total: Term = Add((weight, no))
-    elif density.law.family == "Categorical":
-        total, chance = Big("sum", weight, value, size), entry_at(chance, value)
     else:
-        raise Undecided("the law is not a table")
+        total, chance = Big("sum", weight, value, size), entry_at(chance, value)
     context = context.granting([Relation(total, ">", ZERO)])
     check(context, chance, "eq", Div(weight, total), frozenset(), [PICK])
     # Shares are between zero and one, and add up to one. That none is zero remains to be shown.
