@@ -43,6 +43,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    base_of,
     call,
     indices_of,
     involves,
@@ -206,7 +207,7 @@ def _runs_over_entries(product: Big, variable: Term) -> bool:
         product.operator == "prod"
         and isinstance(variable, Sym)
         and any(
-            product.index in (indices_of(entry) or (entry.index,)) and involves(entry.children[0], variable)
+            product.index in (indices_of(entry) or (entry.index,)) and involves(base_of(entry), variable)
             for entry in entries
         )
     )

@@ -1,18 +1,22 @@
 """The derivation of a mean-field approximation: each factor's update, and the evidence lower bound."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
-from derive import terms
-from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total
+from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total_over
 from derive.approximation.logs import inside, log_terms, side_by_side, spelled_out, summed
+from derive.approximation.responsibilities import Counts, by_label, shares
 from derive.catalogue import letters_of
 from derive.errors import InputError
-from derive.kernel import Context, Derivation, Ground, Undecided, define, rules, start
+from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start
 from derive.kernel.averages import AVERAGE, Averages, NoMean
+from derive.kernel.labels import PICK, picked
 from derive.model import Model
 from derive.moves.chain import Section, advance, because, gather_if_matrix, own_split, provided
 from derive.moves.conditional import conditional
+from derive.moves.finite import is_tabled
 from derive.moves.match import general, matches
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update
@@ -26,12 +30,16 @@ from derive.terms import (
     Entrywise,
     Expected,
     Indexed,
-    Range,
+    Relation,
     Sym,
     Term,
     base_of,
     call,
+    entrywise,
+    indexed,
+    indices_of,
     joined,
+    over,
     range_of,
     substitute,
 )
@@ -47,6 +55,8 @@ class Factor:
     definitions: list[Derivation]
     # The full conditional, which is in the same family.
     conditional: Update
+    # For a label, the name of the log weights from which its probabilities follow.
+    weights: Sym | None
 
 
 @dataclass(frozen=True)
@@ -100,7 +110,10 @@ def _obstacle(collected: Collected) -> InputError:
 
 def _named_law(model: Model, draw: Draw, update: Update, names: Names) -> Density:
     """a′ after a prior's own a. For a number, or a constant that priors share, α with the unknown below."""
-    law, stem = update.density.law, read_name(draw.variable.name)
+    law, stem, at = update.density.law, read_name(draw.variable.name), draw.density.at
+    if is_tabled(draw):
+        chances = names.fresh("r", "s", "q", shape=update.density.arguments[0].shape)
+        return Density(law, at, (indexed(chances, indices_of(at)),))
     earlier = dict(zip(draw.density.law.keywords, draw.density.arguments, strict=True))
     shared = frozenset(model.unknowns).union(*(other.parents for other in model.priors if other is not draw))
     found = []
@@ -111,12 +124,12 @@ def _named_law(model: Model, draw: Draw, update: Update, names: Names) -> Densit
         usual = read_name("m") if usual.stem == "mu" else usual
         if isinstance(own, Sym | Indexed) and base_of(own) not in shared:
             found.append(names.updated(own, letter, holder.shape))
-        elif len(model.priors) == 1 or draw.index:
+        elif len(model.priors) == 1 or draw.plates:
             found.append(names.updated(None, str(usual), holder.shape))
         else:
             below = replace(usual, subscripts=(stem.stem, *stem.subscripts))
             found.append(names.fresh(str(below), shape=holder.shape))
-    return Density(law, draw.density.at, tuple(Indexed(s, draw.index) if draw.index else s for s in found))
+    return Density(law, at, tuple(indexed(name, indices_of(at)) for name in found))
 
 
 def _under(context: Context, laws: Sequence[Density]) -> Context:
@@ -124,32 +137,8 @@ def _under(context: Context, laws: Sequence[Density]) -> Context:
     return context.assume(*(tidy(condition) for law in laws for condition in law.conditions))
 
 
-def _plated(term: Term, plates: tuple[Range, ...]) -> Term:
-    return terms.over("sum", term, plates)
-
-
-def _update(
-    model: Model, draw: Draw, update: Update, laws: Sequence[Density]
-) -> tuple[list[Derivation], Section]:
-    variable, joint, given = draw.variable, update.joint, update.collected.chain
-    own = next(law for law in laws if base_of(law.at) is variable)
-    others = [law for law in laws if law is not own]
-    context = _under(inside(model), others)
-    body = side_by_side(log_terms(replace(joint, plates=()).smooth, context))
-    logged = start(given.context, call("log", given.first), [variable]).then(
-        "const",
-        _plated(body, joint.plates),
-        because("log-likelihood"),
-        rules.full_conditional(variable),
-        rules.MODEL,
-    )
-    chain = start(context, _expected(logged.last, others), [variable])
-    value = tidy(Averages(context, others).mean(body))
-    if isinstance(chain.first, Expected):
-        line = _plated(tidy(_Unevaluated(context, others).mean(body)), joint.plates)
-        chain = advance(chain, "eq", line, because("linearity"), AVERAGE)
-        chain = advance(chain, "eq", _plated(value, joint.plates), because("factor-moments"), AVERAGE)
-    kernel = Split(variable, ONE, ((E, value),), plates=joint.plates)
+def _matched(context: Context, draw: Draw, own: Density, kernel: Split, counts: Counts) -> list[Derivation]:
+    """The parameters with which the factor's family has this kernel."""
     match = next(
         (m for m in matches(kernel, own.limits, own.law.discrete, own.law) if m.law is own.law), None
     )
@@ -157,68 +146,123 @@ def _update(
         raise Undecided("the averaged kernel has left the family")
     entries, places = {}, {}
     for keyword, holder, name in zip(own.law.keywords, match.general.arguments, own.arguments, strict=True):
-        over = range_of(name) or draw.plate
-        symbol = base_of(holder.body if isinstance(holder, Entrywise) else holder)
-        entries[symbol] = Component(name, over.index) if over and range_of(name) else name
-        places[symbol] = base_of(name), over, keyword
-    definitions = []
-    for symbol, solution in match.solutions:
-        name, over, keyword = places[symbol]
-        value = gather_if_matrix(tidy(substitute(solution, entries)))
-        reason = because("parameter", parameter=keyword)
-        definitions.append(define(context, name, Entrywise(value, over) if over else value, reason))
-        context = definitions[-1].context
-    context, provisos = provided(context, own.conditions)
-    reason = because("log-kernel-of", family=own.law.family)
-    finish = chain.within(context).then("const", summed(call("log", own), draw), reason)
+        symbol, listed = base_of(holder.body if isinstance(holder, Entrywise) else holder), range_of(name)
+        entries[symbol] = Component(name, listed.index) if listed else name
+        places[symbol] = base_of(name), (*draw.plates, listed) if listed else draw.plates, keyword
+    definitions, solutions = counts.named(context, draw, match.solutions)
+    for symbol, solution in solutions:
+        name, plates, keyword = places[symbol]
+        value = entrywise(gather_if_matrix(tidy(substitute(solution, entries))), plates)
+        latest = definitions[-1].context if definitions else context
+        definitions.append(define(latest, name, value, because("parameter", parameter=keyword)))
+    return definitions
+
+
+def _factor(
+    model: Model, draw: Draw, update: Update, laws: Sequence[Density], counts: Counts, names: Names
+) -> tuple[Factor, Section]:
+    variable, joint, given = draw.variable, update.joint, update.collected.chain
+    own = next(law for law in laws if base_of(law.at) is variable)
+    others = [law for law in laws if law is not own]
+    context = _under(inside(model), others)
+    body = side_by_side(log_terms(replace(joint, plates=()).smooth, context))
+    logged = start(given.context, call("log", given.first), [variable]).then(
+        "const",
+        over("sum", body, joint.plates),
+        because("log-likelihood"),
+        rules.full_conditional(variable),
+        rules.MODEL,
+    )
+    written = partial(over, "sum", plates=joint.plates)
+    if is_tabled(draw):
+        body, written = by_label(context, draw, own, body)
+        logged = advance(logged, "eq", written(body), because("by-value", entry=own.at), PICK)
+    chain = start(context, _expected(logged.last, others), [variable])
+    value = tidy(Averages(context, others).mean(body))
+    if isinstance(chain.first, Expected):
+        line = written(tidy(_Unevaluated(context, others).mean(body)))
+        chain = advance(chain, "eq", line, because("linearity"), AVERAGE)
+        chain = advance(chain, "eq", written(value), because("factor-moments"), AVERAGE)
+    reason, seen = because("log-kernel-of", family=own.law.family), counts.symbols
+    if is_tabled(draw):
+        definitions = shares(context, draw, own, value, names)
+        context, provisos = definitions[-1].context, tuple[Relation, ...]()
+    else:
+        definitions = _matched(context, draw, own, Split(variable, ONE, ((E, value),), (), joint.plates), counts)
+        context, provisos = provided(definitions[-1].context, own.conditions)
     fields = {
         "unknown": variable,
+        "entry": own.at,
         "conditional": given,
         "logged": logged,
-        "chain": finish,
+        "chain": chain.within(context).then("const", summed(call("log", own), draw), reason),
         "averaged": isinstance(chain.first, Expected),
-        "definitions": definitions,
+        "definitions": [item for item in definitions if base_of(item.first) not in seen],
         "provisos": provisos,
+        "responsibility": definitions[-1].first if range_of(own.arguments[0]) and is_tabled(draw) else None,
     }
-    return definitions, Section("variational-factor", fields)
+    weights = base_of(definitions[0].first) if is_tabled(draw) else None
+    return Factor(draw, own, definitions, update, weights), Section("variational-factor", fields)
 
 
 def _mean_log(context: Context, draw: Draw, laws: Sequence[Density]) -> Derivation:
     """The mean of one statement's log density."""
     first = summed(call("log", draw.density), draw)
     parts = log_terms(spelled_out(draw.density), context)
-    expanded = add(*(total(p, draw.index, draw.size) if draw.index and draw.size else p for p in parts))
+    expanded = add(*(total_over(part, draw.plates) for part in parts))
     lemma: Ground = start(context, first).then("eq", expanded, because("definition"))
     value = tidy(Averages(context, laws).mean(expanded))
     return start(context, _expected(first, laws)).then("eq", value, because("mean-of-log"), lemma, AVERAGE)
 
 
-def mean_field(model: Model, names: Names) -> MeanField:
-    conditionals = []
-    for draw in model.priors:
-        _, collected, update = conditional(model, draw.variable, names.branch())
-        if update is None:
-            raise _obstacle(collected)
-        if collected.joint.bounds or update.density.law.parts:
-            raise _refusal(draw.variable, "the full conditional is cut off, so its moments are in no record")
-        conditionals.append(update)
-    laws = [
-        _named_law(model, draw, update, names)
-        for draw, update in zip(model.priors, conditionals, strict=True)
-    ]
-    context, factors, sections = _under(inside(model), laws), [], []
-    approximate = [replace(draw, density=law) for draw, law in zip(model.priors, laws, strict=True)]
+def _conditional(model: Model, draw: Draw, names: Names) -> Update:
+    """The full conditional, if a factor can be of its family."""
+    _, collected, update = conditional(model, draw.variable, names.branch())
+    if draw.is_lagged or (update and not update.is_whole):
+        raise _refusal(draw.variable, "the entries depend on each other in the full conditional")
+    if update is None:
+        raise _obstacle(collected)
+    if collected.joint.bounds or update.density.law.parts:
+        raise _refusal(draw.variable, "the full conditional is cut off, so its moments are in no record")
+    return update
+
+
+@contextmanager
+def _refusing(variable: Sym, laws: Sequence[Density] = ()) -> Iterator[None]:
+    """Says at which unknown a derivation stopped."""
     try:
-        for draw, update, law in zip(model.priors, conditionals, laws, strict=True):
-            definitions, section = _update(model, draw, update, laws)
-            factors.append(Factor(draw, law, definitions, update))
-            sections.append(section)
-        gains = [_mean_log(context, draw, laws) for draw in (*model.samples, *model.priors)]
-        losses = [_mean_log(context, draw, laws) for draw in approximate]
+        yield
     except NoMean as gap:
         law = next(law for law in laws if base_of(law.at) in gap.term.free)
         cause = f"the mean of the term {source(gap.term)} under a {law.law.family} factor is not known"
         raise _refusal(base_of(law.at), cause) from None
+    except TooLarge:
+        raise
+    except Undecided as error:
+        raise InputError(
+            f"the mean-field step for {source(variable)} could not be derived: {error}; try --method mcmc"
+        ) from None
+
+
+def mean_field(model: Model, names: Names) -> MeanField:
+    conditionals, laws = [], []
+    for draw in model.priors:
+        with _refusing(draw.variable):
+            conditionals.append(_conditional(model, draw, names))
+        laws.append(_named_law(model, draw, conditionals[-1], names))
+    context, counts = _under(inside(model), laws), Counts(names, laws)
+    factors, sections, gains, losses = [], [], [], list[Derivation]()
+    approximate = [replace(draw, density=law) for draw, law in zip(model.priors, laws, strict=True)]
+    # Labels come first, since the other updates are in terms of their probabilities.
+    for draw, update in sorted(zip(model.priors, conditionals, strict=True), key=lambda p: not is_tabled(p[0])):
+        with _refusing(draw.variable, laws):
+            factor, section = _factor(model, draw, update, laws, counts, names)
+        factors.append(factor)
+        sections.append(section)
+    for draws, means in (((*model.samples, *model.priors), gains), (approximate, losses)):
+        for draw in draws:
+            with _refusing(draw.variable, laws):
+                means.append(_mean_log(context, draw, laws))
     bound = joined([*(chain.last for chain in gains), *(negate(chain.last) for chain in losses)])
     fields = {
         "gains": gains,
@@ -227,4 +271,5 @@ def mean_field(model: Model, names: Names) -> MeanField:
         "exact": all(draw.density.law.exact for draw in model.priors),
     }
     opening = Section("variational", {"unknown": list(model.unknowns), "factors": approximate})
+    factors.sort(key=lambda factor: model.unknowns.index(factor.draw.variable))
     return MeanField(factors, bound, context, [opening, *sections, Section("variational-bound", fields)])

@@ -113,10 +113,11 @@ def _formula(term: Term) -> Term | None:
 
 
 def summed(term: Term, draw: Draw) -> Term:
-    """The sum of a term over a statement's index, if it has one."""
-    if not (draw.index and draw.size):
-        return term
-    return Big("sum", term, draw.index, draw.size) if draw.index in term.free else multiply(draw.size, term)
+    """The sum of a term over a statement's indices."""
+    for plate in reversed(draw.plates):
+        varies = plate.index in term.free
+        term = Big("sum", term, plate.index, plate.size) if varies else total(term, plate.index, plate.size)
+    return term
 
 
 def side_by_side(terms: Iterable[Term]) -> Term:

@@ -1,16 +1,19 @@
 """Means under independent laws: by linearity, by independence, and from the families' records."""
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import combinations
 
 from derive.kernel.context import Context
 from derive.kernel.field import Undecided
+from derive.kernel.labels import OPAQUE
 from derive.kernel.rules import Rule
 from derive.kernel.seal import SEAL
 from derive.kernel.theorems import on_support
 from derive.terms import (
     ONE,
     TWO,
+    ZERO,
     Add,
     Big,
     Call,
@@ -20,22 +23,30 @@ from derive.terms import (
     Dot,
     Expected,
     Indexed,
+    Indicator,
     Inverse,
     Mul,
     Neg,
     Pow,
+    Relation,
     Sym,
     Term,
     Transpose,
     as_number,
     base_of,
     call,
+    entry_at,
+    indices_of,
     joined,
     juxtaposed,
     minus,
     range_of,
+    rewrite,
     substitute,
+    unused,
 )
+
+_HOLE = Sym("#case")
 
 
 class NoMean(Undecided):
@@ -49,6 +60,7 @@ class Averages:
 
     def __init__(self, context: Context, laws: Sequence[Density]) -> None:
         self._context, self._laws = context, {base_of(law.at): law for law in laws}
+        self._sizes = dict(context.sizes)
 
     def random(self, term: Term) -> set[Sym]:
         return self._laws.keys() & term.free
@@ -60,8 +72,10 @@ class Averages:
         if not self.random(term):
             return term
         match term:
-            case Add() | Neg() | Transpose() | Big("sum") | Call("trace"):
+            case Add() | Neg() | Transpose() | Call("trace"):
                 return term.map(self.mean)
+            case Big("sum", body, index, size) if not self.random(size):
+                return Big("sum", self._within(index, size).mean(body), index, size)
             case Mul(parts) | Dot(parts) if self._independent(*parts):
                 return term.map(self.mean)
             case Div(top, bottom) if not self.random(bottom):
@@ -70,6 +84,11 @@ class Averages:
                 return Mul((self._reciprocal(bottom), self.mean(top)))
         return self.statistic(term)
 
+    def _within(self, index: Sym, size: Term) -> "Averages":
+        inner = copy(self)
+        inner._sizes = self._sizes | {index: size}
+        return inner
+
     def _reciprocal(self, term: Term) -> Term:
         if isinstance(term, Mul) and self._independent(*term.factors):
             return term.map(self._reciprocal)
@@ -77,6 +96,8 @@ class Averages:
 
     def statistic(self, term: Term) -> Term:
         """The mean of a term that linearity and independence cannot take apart."""
+        if by_cases := self._by_cases(term):
+            return by_cases
         match term:
             case Pow(base, exponent) if exponent is TWO:
                 return Add((Pow(self.mean(base), TWO), self._variance(base)))
@@ -100,6 +121,38 @@ class Averages:
                 spread = Dot((*weights, self._variance(left))) if weights else self._variance(left)
                 return Add((Dot((Transpose(centre), *weights, centre)), call("trace", spread)))
         return self._recorded(term, "mean", term)
+
+    def _by_cases(self, term: Term) -> Term | None:
+        """E f(z) = Σₖ P(z = k) E f(k), where one entry z of a label is all that the term has of it."""
+        for entry in term.walk():
+            law = self._law_at(entry)
+            if not (law and law.law.recorded and law.law.family in ("Bernoulli", "Categorical")):
+                continue
+            held = _without(term, entry)
+            if base_of(entry) in held.free or term is entry:
+                continue
+            (chance,) = law.arguments
+            if (values := range_of(chance)) is None:
+                yes, no = (self.mean(substitute(held, {_HOLE: value})) for value in (ONE, ZERO))
+                return Add((Mul((chance, yes)), Mul((minus(ONE, chance), no))))
+            match held:
+                case Indicator((Relation(label, "=", Sym() as value),)) if (
+                    label is _HOLE and self._sizes.get(value) is values.size
+                ):
+                    return entry_at(chance, value)
+            taken = held.free | entry.free
+            index = unused("k", taken) if values.index in taken else values.index
+            each = self._within(index, values.size).mean(substitute(held, {_HOLE: index}))
+            return Big("sum", Mul((entry_at(chance, index), each)), index, values.size)
+        return None
+
+    def _law_at(self, entry: Term) -> Density | None:
+        """The law of θ, or of an entry of θ whose place is not random."""
+        law = self._laws.get(base_of(entry)) if isinstance(entry, Sym | Indexed) else None
+        places = indices_of(entry)
+        if law is None or len(places) != len(indices_of(law.at)) or any(map(self.random, places)):
+            return None
+        return substitute(law, dict(zip(map(base_of, indices_of(law.at)), places, strict=True)))
 
     def _variance(self, term: Term) -> Term:
         """Of a number, or the covariance of a column."""
@@ -126,16 +179,29 @@ class Averages:
         return self._recorded(term, "variance", term)
 
     def _recorded(self, entry: Term, kind: str, asked: Term) -> Term:
-        law = self._laws.get(base_of(entry)) if isinstance(entry, Sym | Indexed | Component) else None
+        whole = entry.whole if isinstance(entry, Component) else entry
+        law = self._laws[base_of(whole)] if self._law_at(whole) else None
         summary = law and law.summary(kind)
         if law is None or summary is None or not all(map(self._context.holds, summary.conditions)):
             raise NoMean(asked)
+        places = dict(zip(map(base_of, indices_of(law.at)), indices_of(whole), strict=True))
         entries = range_of(law.at)
-        if entry is not (Component(law.at, entries.index) if entries else law.at):
-            if not (isinstance(entry, Indexed) and isinstance(law.at, Indexed) and not entries):
-                raise NoMean(asked)
-            return substitute(summary.formula, {base_of(law.at.index): entry.index})
-        return summary.formula
+        if entries and isinstance(entry, Component) and not self.random(entry.index):
+            places[entries.index] = entry.index
+        elif entries or entry is not whole:
+            raise NoMean(asked)
+        return substitute(summary.formula, places)
+
+
+def _without(term: Term, entry: Term) -> Term:
+    """With a hole for the entry, except under a sum that makes it another entry."""
+
+    def rule(part: Term) -> Term | None:
+        if isinstance(part, OPAQUE) or (isinstance(part, Big) and part.index in entry.free):
+            return part
+        return _HOLE if part is entry else None
+
+    return rewrite(term, rule)
 
 
 def _average(context: Context, term: Term) -> Term | None:

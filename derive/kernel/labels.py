@@ -118,6 +118,11 @@ def _in_place_of(term: Term, label: Term, as_index: bool = False) -> Term:
     return term.map(lambda child: _in_place_of(child, label, isinstance(term, Indexed | Indices)))
 
 
+def at_label(term: Term, label: Term, index: Sym) -> Term:
+    """With θₖ for each θ[z]."""
+    return substitute(_in_place_of(term, label), {_HOLE: index})
+
+
 def grouped(context: Context, term: Term) -> Term:
     """Σᵢ f(θ[zᵢ]) = Σᵢ Σₖ 1[zᵢ = k] f(θₖ), and the same for a product."""
     if isinstance(term, OPAQUE) or not term.children:

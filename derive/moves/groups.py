@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from derive.algebra import Split, multiply, over_sample, product_of, product_over, split
-from derive.kernel.labels import equals
+from derive.kernel.labels import at_label, equals
 from derive.terms import (
     Indexed,
     Pow,
@@ -54,7 +54,11 @@ def grouping(each: Split, plates: Sequence[Range], home: Sequence[Range]) -> Gro
     standing = Sym("#entry", variable.shape)
 
     def held(term: Term) -> Term:
-        return substitute(rewrite(term, lambda part: standing if part is entry else None), renamed)
+        term = rewrite(term, lambda part: standing if part is entry else None)
+        term = substitute(term, renamed)
+        for label, index in tests:
+            term = at_label(term, substitute(label, renamed), index)
+        return term
 
     def restored(term: Term) -> Term:
         return substitute(term, {standing: own})
