@@ -107,6 +107,7 @@ class Split:
             if (
                 base is E
                 and self.variable.shape[1:] != (ONE,)
+                and not any(involves(i, self.variable) for part in exponent.walk() for i in indices_of(part))
                 and all(statistic is not ONE for _, statistic in expansion(exponent, self.variable))
             ):
                 exponent = joined(weighted(*part) for part in collected(exponent, self.variable))

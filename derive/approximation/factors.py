@@ -1,6 +1,6 @@
 """The derivation of a mean-field approximation: each factor's update, and the evidence lower bound."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ from derive.catalogue import letters_of
 from derive.errors import InputError
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start
 from derive.kernel.averages import AVERAGE, Averages, NoMean
-from derive.kernel.labels import PICK, picked
+from derive.kernel.labels import PICK
 from derive.model import Model
 from derive.moves.chain import Section, advance, because, gather_if_matrix, own_split, provided
 from derive.moves.conditional import conditional
@@ -173,7 +173,7 @@ def _factor(
         rules.full_conditional(variable),
         rules.MODEL,
     )
-    written = partial(over, "sum", plates=joint.plates)
+    written: Callable[[Term], Term] = partial(over, "sum", plates=joint.plates)
     if is_tabled(draw):
         body, written = by_label(context, draw, own, body)
         logged = advance(logged, "eq", written(body), because("by-value", entry=own.at), PICK)
@@ -188,7 +188,9 @@ def _factor(
         definitions = shares(context, draw, own, value, names)
         context, provisos = definitions[-1].context, tuple[Relation, ...]()
     else:
-        definitions = _matched(context, draw, own, Split(variable, ONE, ((E, value),), (), joint.plates), counts)
+        definitions = _matched(
+            context, draw, own, Split(variable, ONE, ((E, value),), (), joint.plates), counts
+        )
         context, provisos = provided(definitions[-1].context, own.conditions)
     fields = {
         "unknown": variable,
@@ -251,10 +253,12 @@ def mean_field(model: Model, names: Names) -> MeanField:
             conditionals.append(_conditional(model, draw, names))
         laws.append(_named_law(model, draw, conditionals[-1], names))
     context, counts = _under(inside(model), laws), Counts(names, laws)
-    factors, sections, gains, losses = [], [], [], list[Derivation]()
+    factors, sections, gains, losses = [], [], list[Derivation](), list[Derivation]()
     approximate = [replace(draw, density=law) for draw, law in zip(model.priors, laws, strict=True)]
     # Labels come first, since the other updates are in terms of their probabilities.
-    for draw, update in sorted(zip(model.priors, conditionals, strict=True), key=lambda p: not is_tabled(p[0])):
+    for draw, update in sorted(
+        zip(model.priors, conditionals, strict=True), key=lambda p: not is_tabled(p[0])
+    ):
         with _refusing(draw.variable, laws):
             factor, section = _factor(model, draw, update, laws, counts, names)
         factors.append(factor)

@@ -59,9 +59,13 @@ def shares(context: Context, draw: Draw, own: Density, weight: Term, names: Name
         share = entrywise(Div(ONE, Add((ONE, call("exp", negate(logs.first))))), draw.plates)
         return [logs, define(logs.context, base_of(chances), share, because("share-of-one"))]
     plates, other = (*draw.plates, values), names.fresh("l", "j", "s")
-    logs = define(context.indexing(other, values.size), name, entrywise(weight, plates), because("log-weight"))
+    logs = define(
+        context.indexing(other, values.size), name, entrywise(weight, plates), because("log-weight")
+    )
     each = call("exp", logs.first)
-    share = entrywise(Div(each, Big("sum", substitute(each, {values.index: other}), other, values.size)), plates)
+    share = entrywise(
+        Div(each, Big("sum", substitute(each, {values.index: other}), other, values.size)), plates
+    )
     return [logs, define(logs.context, base_of(chances), share, because("share-of-each"))]
 
 
@@ -78,7 +82,9 @@ class Counts:
 
     def _is_expected(self, term: Term) -> bool:
         body, plates = under("sum", term)
-        rest = [f for f in (body.factors if isinstance(body, Mul) else (body,)) if not isinstance(f, Indicator)]
+        rest = [
+            f for f in (body.factors if isinstance(body, Mul) else (body,)) if not isinstance(f, Indicator)
+        ]
         return bool(plates and rest) and all(
             isinstance(factor, Component) and base_of(factor) in self._chances for factor in rest
         )
