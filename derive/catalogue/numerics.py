@@ -173,6 +173,8 @@ NUMERICS = {
             "hypergeom", M=np.int64(population), n=np.int64(successes), N=np.int64(draws)
         )
     ),
+    "DiscreteUniform": Numerics(lambda lower, upper: _with("randint", low=lower, high=upper + 1)),
+    "PointMass": Numerics(lambda at: _with("randint", low=at, high=at + 1)),
     "Beta": Numerics(
         lambda alpha, beta: _with("beta", a=alpha, b=beta),
         orders=lambda alpha, beta: (alpha - 1, beta - 1),

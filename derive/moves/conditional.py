@@ -10,7 +10,7 @@ from derive.model import Model
 from derive.moves.chain import NoClosedForm, Section, advance, because
 from derive.moves.document import Document
 from derive.moves.eliminate import law_given
-from derive.moves.finite import is_tabled, weighed
+from derive.moves.finite import is_tabled, tabulated, weighed
 from derive.moves.joint import contribution, given_the_rest
 from derive.moves.names import Names
 from derive.moves.planner import by_statements, eliminate
@@ -34,6 +34,8 @@ def conditional(
             return section.having(conditional=True), collected, found
     unnamed = Section("conditional", {"chain": collected.chain, "unknown": variable, "known": None})
     section, update = recognise(collected, names, "conditional") or (unnamed, None)
+    if update is None and (table := tabulated(collected.chain, own, names)):
+        section = table.having(conditional=True)
     return section, collected, update
 
 
@@ -77,6 +79,9 @@ def add_collapsed(document: Document, variables: Sequence[Sym], hidden: Sequence
         for variable in variables:
             found = law_given(done.state, variable, done.state.variables, names)
             section = found.section or _unnamed(done.state, variable, found.collected)
+            own = done.state.context.draws[variable]
+            if not found.section and (table := tabulated(section.fields["chain"], own, names)):
+                section = table
             document.sections.append(section)
             _record(document, found.collected, found.update, len(variables) == 1)
         _add_sampler(document, variables)

@@ -104,7 +104,8 @@ def _draw_of(context: Context, factor: Term) -> Draw | None:
     if isinstance(factor, Prob):
         return context.draws[factor.of[0].variable]
     density, plates = under("prod", factor)
-    return Draw(base_of(density.at), density, plates) if isinstance(density, Density) else None
+    homes = tuple((variable, draw.plates) for variable, draw in context.draws.items())
+    return Draw(base_of(density.at), density, plates, homes) if isinstance(density, Density) else None
 
 
 def _by_entry(factor: Term) -> Iterator[tuple[Term, tuple[Range, ...]]]:
@@ -129,6 +130,7 @@ def parts_of(
     """The factors split in the variables: all but their priors, and their priors, which may be gone."""
     subject, parts, priors = together(variables), [], dict[Sym, Contribution]()
     own = context.draws[variables[0]]
+    home = own.plates if len(variables) == 1 else ()
     formulas: dict[tuple[Range, ...], list[Term]] = {}
     for factor in factors:
         if (draw := _draw_of(context, factor)) is None:
@@ -143,7 +145,7 @@ def parts_of(
             parts.append(contribution(draw, *variables))
     for plates, bodies in formulas.items():
         if (formula := beside(*bodies)) is not ONE:
-            parts.append(Contribution(replace(own, plates=plates), formula, split(formula, subject)))
+            parts.append(Contribution(replace(own, plates=plates), formula, split(formula, subject), home))
     gone = {v: Contribution(context.draws[v], ONE, split(ONE, subject)) for v in variables}
     return parts, list((gone | priors).values())
 

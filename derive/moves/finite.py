@@ -1,5 +1,6 @@
 """An unknown with finitely many values, such as a label: Bayes' theorem as a table of weights."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from derive.algebra import split, tidy
@@ -124,12 +125,14 @@ def _section(table: Table, chain: Derivation, **fields: object) -> Section:
     return Section("weights", shared | blank | fields)
 
 
-def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section:
-    """The probabilities as a formula, where the posterior is no family's."""
-    with names.trying():
-        table = table_of(chain, draw, names)
-        shares = weights.shares(table.weight, names.fresh("l", "j", "s"), because("divide-by-total"))
-    return _section(table, chain, shares=shares)
+def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section | None:
+    """The probabilities as a formula, for a finite unknown whose posterior is no family's."""
+    if is_finite(draw):
+        with suppress(Undecided), names.trying():
+            table = table_of(chain, draw, names)
+            shares = weights.shares(table.weight, names.fresh("l", "j", "s"), because("divide-by-total"))
+            return _section(table, chain, shares=shares)
+    return None
 
 
 def _two_weights(table: Table, names: Names) -> list[Derivation]:

@@ -16,7 +16,7 @@ from derive.moves.conditional import add_collapsed, add_conditionals
 from derive.moves.consequences import Wishes, add_consequences, add_summaries
 from derive.moves.construct import Constructed, construct
 from derive.moves.document import Document, opening
-from derive.moves.finite import is_binary
+from derive.moves.finite import is_binary, is_tabled, tabulated, weighed
 from derive.moves.formula import own_update
 from derive.moves.joint import by_bayes, contribution
 from derive.moves.mixture import update_mixture
@@ -114,10 +114,14 @@ def _one_unknown(document: Document, context: Context, prior: Draw, names: Names
             return
     with document.attempting("posterior"):
         document.collected = collect(by_bayes(context, [variable], model.data), samples, own)
-        if found := recognise(document.collected, names):
+        named = weighed if is_tabled(prior) else recognise
+        if found := named(document.collected, names):
             document.sections.append(found[0])
             document.update = found[1]
         _beyond_families(document, document.collected, names)
+        if not (found or document.verdict == "improper"):
+            if table := tabulated(document.collected.chain, prior, names):
+                document.sections.append(table.having(chain=None))
 
 
 def _beyond_families(document: Document, collected: Collected, names: Names) -> None:
