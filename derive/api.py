@@ -182,7 +182,16 @@ def posterior(
     hidden = _hidden(model, _several(integrate_out), _several(of), functions)
     conditionals = [unknown for unknown in conditionals if unknown not in hidden]
     single = len(conditionals) == 1
-    others = [unknown for unknown in model.unknowns if single and unknown not in (*conditionals, *hidden)]
+    # One of several collapsed labels is given the rest of them.
+    apart = [
+        *hidden,
+        *(
+            unknown
+            for unknown in conditionals
+            if not (hidden and model.plates_of(unknown) and unknown in model.context.integers)
+        ),
+    ]
+    others = [unknown for unknown in model.unknowns if single and unknown not in apart]
     values = dict(values or {})
     if data is None and any(not isinstance(x, str) and length_hint(x) > _LONG for x in values.values()):
         from derive.belief.data import columns_among

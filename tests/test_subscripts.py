@@ -78,9 +78,9 @@ def test_arms():
     [
         (["y ~ Poisson(r * t_i); r ~ Gamma(a, b)"], "t_i is read as t[i]; for one number"),
         (["y_i ~ Poisson(r); r ~ Gamma(y, b)"], "y_i is read as y[i]"),
-        (["x_ij ~ Poisson(r); r ~ Gamma(a, b)"], "x_ij has more than one index"),
-        (["x_i_j ~ Poisson(r); r ~ Gamma(a, b)"], "x_i_j has more than one index"),
-        (["x_j[i] ~ Poisson(r); r ~ Gamma(a, b)"], "more than one index"),
+        (["x_ij ~ Poisson(r); r ~ Gamma(a, b)"], "x_ij is read as x[i,j]"),
+        (["x_i_j ~ Poisson(r); r ~ Gamma(a, b)"], "x_i_j is read as x[i,j]"),
+        (["x_j[i] ~ Poisson(r); r ~ Gamma(a, b)"], "indices both below and in brackets"),
         ([EXPOSURE, "--set=a_i=1"], "no name a_i"),
         ([EXPOSURE, "--set=x_k=1"], "no name x_k"),
         ([EXPOSURE, "--set=x_i=1", "--set=x=2"], "twice"),

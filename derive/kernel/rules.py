@@ -119,7 +119,8 @@ def _model(context: Context, term: Term) -> Term | None:
 def own_density(context: Context, variable: Sym) -> Prob:
     """p(v | the parents of v)."""
     used = (symbol for argument in context.draws[variable].density.arguments for symbol in symbols(argument))
-    return Prob(events([variable]), events(other for other in dict.fromkeys(used) if other in context.draws))
+    drawn = (other for other in dict.fromkeys(used) if other in context.draws and other is not variable)
+    return Prob(events([variable]), events(drawn))
 
 
 def _chain_rule(context: Context, term: Term) -> Term | None:

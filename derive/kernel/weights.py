@@ -1,6 +1,7 @@
 """An unknown with finitely many values: the weight of each value of one entry, and the law that they give."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from derive.kernel.context import Context
 from derive.kernel.entries import in_range
@@ -40,7 +41,7 @@ from derive.terms import (
 )
 
 
-def _at(term: Term, draw: Draw, value: Term) -> Term | None:
+def at_entry(term: Term, draw: Draw, value: Term) -> Term | None:
     """The term at a value of the statement's own entry, unless it involves another entry."""
     own, indices = draw.density.at, {plate.index for plate in draw.plates}
     for part in term.walk():
@@ -54,7 +55,20 @@ def _at(term: Term, draw: Draw, value: Term) -> Term | None:
     return None if draw.variable in found.free else substitute(found, {_HOLE: value})
 
 
-_HOLE = Sym("#value")
+_HOLE, _VALUE = Sym("#hole"), Sym("#value")
+
+
+def _names_in(term: Term) -> set[Sym]:
+    parts = list(term.walk())
+    return {part.index for part in parts if isinstance(part, Big)}.union(*(part.free for part in parts))
+
+
+def _rebound(term: Term, place: Mapping[Sym, Sym]) -> Term:
+    """With other names, none of which occurs in the term, for the indices that sums and products bind."""
+    if isinstance(term, Big) and term.index in place:
+        body = substitute(_rebound(term.body, place), {term.index: place[term.index]})
+        return Big(term.operator, body, place[term.index], term.size)
+    return term.map(lambda child: _rebound(child, place)) if term.children else term
 
 
 def _singled_out(term: Term, draw: Draw, place: Mapping[Sym, Sym], value: Term) -> Term:
@@ -69,7 +83,7 @@ def _singled_out(term: Term, draw: Draw, place: Mapping[Sym, Sym], value: Term) 
         raise Undecided("an index runs over another range than the entries")
     if not (isinstance(term, Big) and term.index is last):
         return term.map(lambda child: _singled_out(child, draw, place, value))
-    single = _at(term.body, draw, _HOLE)
+    single = at_entry(term.body, draw, _HOLE)
     if single is None or term.operator not in ("sum", "prod"):
         raise Undecided("a term involves several entries at once")
     single = substitute(single, {**place, _HOLE: value})
@@ -92,7 +106,7 @@ def _one_factor(line: Term, draw: Draw, value: Term) -> Term | None:
         if not (isinstance(line, Big) and line.operator == "prod" and Range(line.index, line.size) is plate):
             return None
         line = line.body
-    return _at(line, draw, value)
+    return at_entry(line, draw, value)
 
 
 def _over_values(context: Context, draw: Draw, values: Range) -> Context:
@@ -117,7 +131,7 @@ def _over_values(context: Context, draw: Draw, values: Range) -> Context:
     context = context.assume(*in_range(values.index, values.size))
     for fact in context.facts:
         if draw.variable in fact.free and not isinstance(fact.right, Prob):
-            moved = _at(fact, draw, values.index)
+            moved = at_entry(fact, draw, values.index)
             if not (isinstance(moved, Relation) and context.holds(moved)):
                 raise Undecided("the chain does not cover every value")
     return context
@@ -153,11 +167,13 @@ def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Rea
         raise Undecided("the line depends on an index")
     if (line := _one_factor(whole, draw, value)) is None:
         place = dict(zip((plate.index for plate in draw.plates), spare, strict=True))
-        if len(set(spare)) < len(spare) or not context.symbols.union(whole.walk()).isdisjoint(spare):
+        if len(set(spare)) < len(spare) or not context.symbols.union(_names_in(whole)).isdisjoint(spare):
             raise Undecided("the other entries need indices of their own")
         # The entry keeps the statement's indices, and the sums take the spare ones.
-        swap = dict[Term, Term]([*place.items(), *zip(spare, place, strict=True)])
-        line = rewrite(substitute(_singled_out(whole, draw, place, _HOLE), {_HOLE: value}), swap.get)
+        plates = tuple(Range(place[plate.index], substitute(plate.size, place)) for plate in draw.plates)
+        others = replace(draw, density=substitute(draw.density, place), plates=plates)
+        line = _singled_out(_rebound(whole, place), others, {new: old for old, new in place.items()}, _VALUE)
+        line = substitute(line, {_VALUE: value})
         for plate in draw.plates:
             context = context.indexing(place[plate.index], substitute(plate.size, place))
             context = context.whole(plate.index).assume(*in_range(plate.index, plate.size))

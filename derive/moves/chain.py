@@ -245,6 +245,14 @@ def name_sum(context: Context, total: Term, name: Sym, first: Sequence[Sym], rea
     return define(context, name, entrywise(total, plates), reason)
 
 
+def _entries_of(value: Term) -> tuple[Term, list[Range]]:
+    plates = []
+    while isinstance(value, Entrywise):
+        plates.append(value.range)
+        value = value.body
+    return value, plates
+
+
 def with_counts(context: Context, match: Match, names: Names) -> tuple[Context, list[Derivation], Match]:
     """The match in terms of nₖ, the number of items with each label."""
     found: dict[Term, Derivation] = {}
@@ -252,6 +260,10 @@ def with_counts(context: Context, match: Match, names: Names) -> tuple[Context, 
     def counted(part: Term) -> Term | None:
         if not (is_count(part) and part.free & context.sizes.keys()):
             return part if isinstance(part, Big) else None
+        for name, value in context.definitions.items():
+            body, plates = _entries_of(value)
+            if body is part and name not in context.opaque:
+                return indexed(name, [plate.index for plate in plates])
         if part not in found:
             latest = next(reversed(found.values())).context if found else context
             own = [base_of(index) for index in indices_of(match.general.at)]

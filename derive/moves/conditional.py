@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from derive.kernel import Context, Undecided, rules
+from derive.kernel import Context, Undecided
 from derive.kernel.elimination import Factorised, law_of
 from derive.kernel.existence import kernel_of
 from derive.model import Model
-from derive.moves.chain import NoClosedForm, Section, advance, because
+from derive.moves.chain import NoClosedForm, Section
 from derive.moves.document import Document
-from derive.moves.eliminate import law_given
+from derive.moves.eliminate import in_own_names, law_given
 from derive.moves.finite import is_tabled, tabulated, weighed
 from derive.moves.joint import contribution, given_the_rest
 from derive.moves.names import Names
 from derive.moves.planner import by_statements, eliminate
 from derive.moves.posterior import Collected, Update, collect, recognise
 from derive.moves.propriety import settled
-from derive.terms import Sym, juxtaposed, repeated
+from derive.terms import Sym
 
 
 def conditional(
@@ -81,21 +81,16 @@ def add_collapsed(document: Document, variables: Sequence[Sym], hidden: Sequence
             section = found.section or _unnamed(done.state, variable, found.collected)
             own = done.state.context.draws[variable]
             if not found.section and (table := tabulated(section.fields["chain"], own, names)):
-                section = table
-            document.sections.append(section)
+                section = table.having(given=section.fields["given"], step=True)
+            document.sections.append(section.having(listed=len(variables) > 1))
             _record(document, found.collected, found.update, len(variables) == 1)
         _add_sampler(document, variables)
     document.unanswered += [variable for variable in variables if variable not in document.conditionals]
 
 
 def _unnamed(state: Factorised, variable: Sym, collected: Collected) -> Section:
-    """Names that hide the variable say more than the formulas that they stand for."""
-    chain, own = collected.chain, state.context.draws[variable]
-    first = law_of(state, [variable], state.variables, chain.steps[0].reason)
-    if state.context.unfold(first.last) is not first.last:
-        prior = rules.own_density(state.context, variable)
-        kernel = repeated(collected.priors[0].each.kernel, own)
-        line = juxtaposed(kernel if factor is prior else factor for factor in state.touching([variable]))
-        chain = advance(first, "propto", line, because("prior-kernel"), rules.MODEL)
+    first = law_of(state, [variable], state.variables, collected.chain.steps[0].reason)
+    named = state.context.unfold(first.last) is not first.last
+    chain = in_own_names(first, variable) if named else collected.chain
     given = [other for other in state.variables if other is not variable]
     return Section("step", {"chain": chain, "unknown": variable, "known": None, "given": given})

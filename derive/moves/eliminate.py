@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from derive.algebra import (
+    Split,
     apart,
     as_product,
     beside,
@@ -25,14 +26,14 @@ from derive.algebra import (
     tidy,
     with_indicator,
 )
-from derive.kernel import Context, Derivation, Scope, TooLarge, Undecided, define, elimination
+from derive.kernel import Context, Derivation, Scope, TooLarge, Undecided, define, elimination, rules
 from derive.kernel.elimination import Factorised, Integrated
 from derive.kernel.existence import Integrand, integrated, marginal
 from derive.kernel.existence import product_of as model_product
 from derive.kernel.labels import PICK, picked
 from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
 from derive.moves.completing import Completed, complete
-from derive.moves.finite import is_tabled, values_of, weighed
+from derive.moves.finite import is_finite, is_tabled, values_of, weighed
 from derive.moves.integrate import compact
 from derive.moves.joint import Contribution, combined, contribution
 from derive.moves.match import matches, narrowed
@@ -156,19 +157,49 @@ def _settled(state: Factorised, variable: Sym) -> list[tuple[Relation, Draw]]:
     return [(bound, draw) for bound, draw in bounds if not state.context.holds(bound)]
 
 
+def in_own_names(chain: Derivation, variable: Sym) -> Derivation:
+    """Names that hide the variable say more than their formulas. `chain` ends in the variable's factors."""
+    context = chain.context
+
+    def kernel(factor: Term) -> Term:
+        draw = _draw_of(context, factor) if isinstance(factor, Prob) else None
+        return repeated(contribution(draw, variable).each.kernel, draw) if draw else factor
+
+    line = juxtaposed(map(kernel, _flattened(chain.last)))
+    return advance(chain, "propto", line, because("prior-kernel"), rules.MODEL)
+
+
+def _in_counts(state: Factorised, variable: Sym) -> bool:
+    """Whether an integral has left a function of sums over a plate of labels, which no algebra will part."""
+    draw = state.context.draws[variable]
+    left = (state.context.unfold(f) for f in state.touching([variable]) if not _draw_of(state.context, f))
+    sums = (
+        p
+        for term in left
+        for p in term.walk()
+        if isinstance(p, Big) and p.operator == "sum" and variable in p.free
+    )
+    return is_tabled(draw) and any(Range(part.index, part.size) in draw.plates for part in sums)
+
+
 def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: Names) -> Conditional:
     """`given` holds at least the variable's neighbours."""
     chain = elimination.law_of(state, [variable], given, because("own-factors", unknown=variable))
     settled, neighbours = _settled(state, variable), state.neighbours([variable])
     chain = chain.within(chain.context.assume(*(bound for bound, _ in settled)))
-    samples, (prior,) = parts_of(chain.context, state.touching([variable]), variable)
-    collected = collect(chain, samples, prior)
+    if _in_counts(state, variable):
+        whole = in_own_names(chain, variable)
+        kernel = Split(variable, ONE, ((whole.last, ONE),))
+        collected = Collected([], [contribution(state.context.draws[variable], variable)], kernel, whole)
+    else:
+        samples, (prior,) = parts_of(chain.context, state.touching([variable]), variable)
+        collected = collect(chain, samples, prior)
     found = Conditional(collected, settled=settled)
     others = [other for other in state.variables if other in given and other is not variable]
     if is_tabled(state.context.draws[variable]):
         with suppress(Undecided), names.trying():
             section, update = weighed(collected, names)
-            return replace(found, section=section, update=update)
+            return replace(found, section=section.having(given=others, step=True), update=update)
     if neighbours:
         with suppress(Undecided), names.trying():
             done = complete(collected, neighbours, names)
@@ -230,7 +261,10 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
         return definitions[-1].first
 
     # Under a plate, more cancels with no names at all.
-    hidden = context.symbols if draw.plates else state.variables
+    hidden: Collection[Sym] = context.symbols if draw.plates else state.variables
+    if labels := {other for other in state.variables if is_finite(context.draws[other])}:
+        # Only the names keep a function of the counts legible, and labels need no closer look at it.
+        hidden = [other for other in state.variables if other not in labels]
     value = residue(context, joint, _spelled_out(context, update.density, hidden), naming)
     return context, definitions, value
 

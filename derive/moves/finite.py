@@ -1,17 +1,19 @@
 """An unknown with finitely many values, such as a label: Bayes' theorem as a table of weights."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
-from derive.algebra import split, tidy
+from derive.algebra import multiply, split, tidy
 from derive.catalogue import BINARY, FAMILIES
 from derive.catalogue.composite import closed
 from derive.kernel import Context, Derivation, Undecided, define, weights
 from derive.kernel.labels import PICK, picked
-from derive.moves.chain import COUNTS, Section, because, is_count, name_sum
+from derive.moves.chain import COUNTS, Section, advance, because, is_count, name_sum
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update
-from derive.moves.ratios import as_ratio, distributed
+from derive.moves.ratios import as_ratio, distributed, in_plain_sums
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
@@ -23,6 +25,7 @@ from derive.terms import (
     Density,
     Div,
     Draw,
+    Indexed,
     Range,
     Span,
     Term,
@@ -41,6 +44,8 @@ CATEGORICAL = FAMILIES["Categorical"]
 class Table:
     draw: Draw
     values: Range
+    # Whether the entries are independent. If not, the weights are those of one entry given the others.
+    separate: bool
     # The names of the sums over the other entries, and p(θ = k | …) ∝ the weight of k.
     sums: list[Derivation]
     weight: Derivation
@@ -52,10 +57,6 @@ def is_finite(prior: Draw) -> bool:
         and not prior.variable.shape
         and {INFINITY, MINUS_INFINITY}.isdisjoint(prior.density.limits)
     )
-
-
-def is_binary(prior: Draw) -> bool:
-    return prior.density.law.discrete and prior.density.limits == (ZERO, ONE) and not prior.plates
 
 
 def is_tabled(prior: Draw) -> bool:
@@ -78,18 +79,32 @@ def _named_sums(context: Context, line: Term, draw: Draw, names: Names) -> tuple
     found: dict[Term, Derivation] = {}
     own, suffix = [plate.index for plate in draw.plates], f"_{WITHOUT[len(draw.plates) - 1]}"
 
-    def named(part: Term) -> Term | None:
-        if not (isinstance(part, Big) and part.operator == "sum" and _leaves_out(part)):
-            return None
-        if part not in found:
-            latest = next(reversed(found.values())).context if found else context
-            letters, reason = (COUNTS, "others-count") if is_count(part) else ("STUV", "others-sum")
-            name = names.fresh(*(letter + suffix for letter in letters))
-            found[part] = name_sum(latest, part, name, own, because(reason))
-        return found[part].first
+    def is_sum(part: Term) -> bool:
+        return isinstance(part, Big) and part.operator == "sum" and _leaves_out(part)
 
-    line = rewrite(line, named)
-    return list(found.values()), line
+    # A count of each word serves for the item's own word too, so those with more indices go first.
+    sums = dict.fromkeys(filter(is_sum, line.walk()))
+    outermost = [part for part in sums if not any(part in other.children for other in sums)]
+    shown: dict[Term, Term] = {}
+    for part in sorted(outermost, key=lambda part: -len(part.free & context.sizes.keys())):
+        if entry := _entry_of(part, found):
+            shown[part] = entry
+            continue
+        letters, reason = (COUNTS, "others-count") if is_count(part) else ("STUV", "others-sum")
+        name = names.fresh(*(letter + suffix for letter in letters))
+        found[part] = name_sum(context, part, name, own, because(reason))
+        context, shown[part] = found[part].context, found[part].first
+    return list(found.values()), rewrite(line, shown.get)
+
+
+def _entry_of(total: Term, named: Mapping[Term, Derivation]) -> Term | None:
+    """One of the named sums, with a label in place of an index."""
+    labels = dict.fromkeys(part for part in total.walk() if isinstance(part, Indexed))
+    for other, definition in named.items():
+        for index, label in product(other.free - total.free, labels):
+            if substitute(other, {index: label}) is total:
+                return substitute(definition.first, {index: label})
+    return None
 
 
 def _leaves_out(total: Big) -> bool:
@@ -109,19 +124,29 @@ def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
             for p in draw.plates
         ]
     )
+    if not separate:
+        flat = in_plain_sums(chain.context.unfold(chain.last), draw)
+        chain = advance(chain, "eq", flat, because("expand-squares"))
     raw = weights.at_value(chain, values, spare, because("at-value", entry=draw.density.at))
     context, value = raw.context, values.index
-    line = tidy(picked(context, distributed(raw.last)))
+    line = tidy(distributed(picked(context, distributed(raw.last))))
     line = split(as_ratio(split(line, value).kernel, value, draw, context), value).kernel
-    sums, line = _named_sums(context, line, draw, names)
+    sums, line = _named_sums(context, line if separate else multiply(line, sink="all"), draw, names)
     reason = because("own-factors-only", value=value)
     weight = raw.within(sums[-1].context if sums else context).then("propto", line, reason, PICK)
-    return Table(draw, values, sums, weight.restated(reason))
+    return Table(draw, values, separate, sums, weight.restated(reason))
 
 
 def _section(table: Table, chain: Derivation, **fields: object) -> Section:
     shared = {"chain": chain, "table": table, "unknown": table.draw.variable, "entry": table.draw.density.at}
-    blank = {"conditional": False, "definitions": [], "known": None, "shares": None}
+    blank = {
+        "conditional": False,
+        "definitions": [],
+        "known": None,
+        "shares": None,
+        "step": False,
+        "listed": False,
+    }
     return Section("weights", shared | blank | fields)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from derive.algebra import Split, multiply, over_sample, product_of, product_over, split
 from derive.kernel.labels import at_label, equals
 from derive.terms import (
+    Big,
     Indexed,
     Pow,
     Range,
@@ -38,7 +39,8 @@ def grouping(each: Split, plates: Sequence[Range], home: Sequence[Range]) -> Gro
     if not home or len(used) != 1:
         return None
     (entry,), own = used, indexed(base_of(variable), [plate.index for plate in home])
-    if entry is own and tuple(home) in (tuple(plates[: len(home)]), each.plates):
+    rebound = any(isinstance(part, Big) and part.index in entry.free for part in each.kernel.walk())
+    if rebound or (entry is own and tuple(plates[: len(home)]) == tuple(home)):
         return None
     inner, renamed, tests = list(plates), dict[Sym, Term](), []
     for place, plate in zip(indices_of(entry), home, strict=True):

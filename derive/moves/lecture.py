@@ -10,13 +10,12 @@ from derive.kernel.elimination import law_of
 from derive.kernel.existence import NOT_KNOWN, Existence, is_normalised, kernel_of, product_of
 from derive.kernel.scope import Values
 from derive.model import Model
-from derive.moves.binary import update_binary
 from derive.moves.chain import NoClosedForm, Section, because
 from derive.moves.conditional import add_collapsed, add_conditionals
 from derive.moves.consequences import Wishes, add_consequences, add_summaries
 from derive.moves.construct import Constructed, construct
 from derive.moves.document import Document, opening
-from derive.moves.finite import is_binary, is_tabled, tabulated, weighed
+from derive.moves.finite import is_tabled, tabulated, weighed
 from derive.moves.formula import own_update
 from derive.moves.joint import by_bayes, contribution
 from derive.moves.mixture import update_mixture
@@ -104,11 +103,9 @@ def existence_at(document: Document, values: Values) -> tuple[Existence, Existen
 def _one_unknown(document: Document, context: Context, prior: Draw, names: Names) -> None:
     model, variable = document.model, prior.variable
     samples, own = [contribution(draw, variable) for draw in model.samples], contribution(prior, variable)
-    binary = is_binary(prior)
-    if binary or len(prior.density.law.parts) > 1:
+    if len(prior.density.law.parts) > 1:
         with document.attempting("posterior"):
-            move = update_binary if binary else update_mixture
-            section, document.update, document.evidence = move(context, samples, own, names)
+            section, document.update, document.evidence = update_mixture(context, samples, own, names)
             document.sections.append(section)
             document.collected = document.update.collected
             return

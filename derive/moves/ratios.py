@@ -1,7 +1,9 @@
 """What is left of a collapsed density when one item changes its label, in the form that books give."""
 
 from derive.algebra import (
+    add,
     as_product,
+    cancel_gammas,
     coefficient_of,
     collected,
     divide,
@@ -10,6 +12,7 @@ from derive.algebra import (
     power,
     product_of,
     subtract,
+    tidy,
     total,
 )
 from derive.kernel import Context
@@ -19,9 +22,25 @@ from derive.terms import ONE, TWO, ZERO, Big, Draw, E, Indexed, Sym, Term, indic
 def distributed(term: Term) -> Term:
     """Each sum term by term, so that the one item's part stands apart from the others'."""
     term = term.map(distributed) if term.children else term
-    return (
-        total(term.body, term.index, term.size) if isinstance(term, Big) and term.operator == "sum" else term
-    )
+    if not isinstance(term, Big):
+        return term
+    if term.operator == "sum":
+        return total(tidy(term.body), term.index, term.size)
+    body = cancel_gammas(tidy(term.body))
+    return body if body is ONE else Big(term.operator, body, term.index, term.size)
+
+
+def in_plain_sums(term: Term, draw: Draw) -> Term:
+    """With a sum over the entries that holds another, as Σ (xᵢ − x̄)² does, multiplied out."""
+    term = term.map(lambda child: in_plain_sums(child, draw)) if term.children else term
+    index = draw.plates[-1].index
+    if not (isinstance(term, Big) and term.operator == "sum" and term.index is index):
+        return term
+    inner = (part for part in term.body.walk() if isinstance(part, Big) and draw.variable in part.free)
+    if all(index in part.free for part in inner):
+        return term
+    parts = collected(term.body, index)
+    return add(*(multiply(factor, total(statistic, index, term.size)) for factor, statistic in parts))
 
 
 def _as_square(exponent: Term, value: Sym, datum: Term) -> Term | None:

@@ -116,7 +116,8 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     absent = [symbol for symbol in model.entries if symbol not in given]
     if conditional and collected:
         needed = collected.chain.context.unsealed().unfold(collected.joint.kernel).free
-        return [s for s in absent if s in needed and s not in collected.variables]
+        whole = not document.update or document.update.is_whole
+        return [s for s in absent if s in needed and not (whole and s in collected.variables)]
     absent = [symbol for symbol in absent if symbol not in model.unknowns]
     return absent or [symbol for symbol in (*model.dimensions, *model.counts) if symbol not in values.fixed]
 

@@ -40,7 +40,7 @@ def probabilities(table: Table, values: Values) -> Any:
     weight = context.unfold(table.weight.last)
     if not entrywise(weight, [*plates, table.values]).free <= values.known:
         return None
-    if table.sums:
+    if not table.separate:
         weight = picked(context, distributed(rewrite(weight, _by_subtraction)))
 
     def evaluated() -> Any:

@@ -72,6 +72,7 @@ from derive.terms import (
     juxtaposed,
     length_of,
     non_zero,
+    under,
 )
 from derive.terms.names import WITHOUT, Name, read_name
 from derive.terms.vectors import Blocks, Filled, Unit, as_entry, as_filled
@@ -377,6 +378,15 @@ class Layout:
         script, (first, last) = self._script, ends_of(term.size)
         factors = term.body.factors if isinstance(term.body, Mul) else (term.body,)
         kept, conditions = [], list[Box]()
+        weighted = not all(isinstance(factor, Indicator) for factor in factors)
+        if isinstance(term.body, Big) and term.operator == term.body.operator == "sum":
+            # One sign serves both indices of (d′, i′) ≠ (d, i).
+            if any(
+                own is term.index
+                for part in under("sum", term)[0].children
+                for own, _ in differing((part.children or (part,))[0])
+            ):
+                return self(term.body)
         for factor in factors if term.operator == "sum" else ():
             match factor:
                 case Indicator((Relation(own, "<=", end),)) if own is term.index:
@@ -385,7 +395,7 @@ class Layout:
                     first = Add((end, ONE))
                 case Indicator((condition,)) if term.index in (a for a, _ in differing(condition)):
                     conditions.append(script.conditions([condition])[0])
-                case Indicator((Relation(label, "="),)) if term.index in label.free and len(factors) > 1:
+                case Indicator((Relation(label, "="),)) if term.index in label.free and weighted:
                     conditions.append(script.conditions(factor.conditions)[0])
                 case _:
                     kept.append(factor)

@@ -17,7 +17,7 @@ from derive.numeric.tabulated import Tabulated
 
 INF = math.inf
 LAWS = [family.law(form) for family in FAMILIES.values() if not family.ranks for form in family.forms]
-SPECIAL = {"p": 0.3, "n": 5, "population": 12, "successes": 7, "draws": 8}
+SPECIAL = {"p": 0.3, "n": 5, "population": 12, "successes": 7, "draws": 8, "at": 3}
 
 
 def first(name):
