@@ -22,7 +22,7 @@ SCIPY = {
     ("BetaNegativeBinomial", "r alpha beta"): ((3, 4.5, 1.5), s.betanbinom(3, 4.5, 1.5)),
     ("Hypergeometric", "population successes draws"): ((12, 7, 8), s.hypergeom(12, 7, 8)),
     ("DiscreteUniform", "lower upper"): ((2, 7), s.randint(2, 8)),
-    ("PointMass", "at"): ((3,), s.randint(3, 4)),
+    ("PointMass", "at"): ((3,), s.rv_discrete(values=([3], [1]))()),
     ("Beta", "alpha beta"): ((2.5, 1.5), s.beta(2.5, 1.5)),
     ("Gamma", "shape rate"): ((2.5, 4), s.gamma(2.5, scale=0.25)),
     ("Gamma", "shape scale"): ((2.5, 4), s.gamma(2.5, scale=4)),

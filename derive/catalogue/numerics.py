@@ -174,7 +174,7 @@ NUMERICS = {
         )
     ),
     "DiscreteUniform": Numerics(lambda lower, upper: _with("randint", low=lower, high=upper + 1)),
-    "PointMass": Numerics(lambda at: _with("randint", low=at, high=at + 1)),
+    "PointMass": Numerics(lambda at: _with("bernoulli", p=0, loc=at)),
     "Beta": Numerics(
         lambda alpha, beta: _with("beta", a=alpha, b=beta),
         orders=lambda alpha, beta: (alpha - 1, beta - 1),

@@ -10,6 +10,7 @@ from derive.catalogue import FAMILIES
 from derive.catalogue.composite import is_formula
 from derive.errors import InputError
 from derive.kernel import Context, Derivation, TooLarge, Undecided
+from derive.kernel.entries import in_range
 from derive.kernel.existence import Existence
 from derive.kernel.obstacles import Outgrown, Outside
 from derive.model import Model
@@ -123,7 +124,9 @@ class Document:
 def ranges(context: Context) -> tuple[Relation, ...]:
     """Every range that the lines were proved under, with a random variable on the left of its bound."""
     found = []
-    for fact in context.facts:
+    # An index is in its range by definition.
+    of_indices = {end.ascending for index, size in context.sizes.items() for end in in_range(index, size)}
+    for fact in (fact for fact in context.facts if fact not in of_indices):
         fact = context.unsealed().unfold(fact) if fact in context.provisos else fact
         if not isinstance(fact.right, Prob) and context.opaque.isdisjoint(fact.free):
             fact = tidy(fact)

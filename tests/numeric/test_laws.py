@@ -17,7 +17,7 @@ from derive.numeric.tabulated import Tabulated
 
 INF = math.inf
 LAWS = [family.law(form) for family in FAMILIES.values() if not family.ranks for form in family.forms]
-SPECIAL = {"p": 0.3, "n": 5, "population": 12, "successes": 7, "draws": 8, "at": 3}
+SPECIAL = {"p": 0.3, "n": 5, "population": 12, "successes": 7, "draws": 8}
 
 
 def first(name):
@@ -31,13 +31,14 @@ def cut(name, arguments, lower=None, upper=None):
 
 @pytest.mark.parametrize("law", LAWS, ids=repr)
 def test_each_family_agrees_with_its_record(law):
-    values = [np.float64(SPECIAL.get(word, 2.25 + k)) for k, word in enumerate(law.keywords)]
+    usual = [2 + 5 * k if name in law.integers else 2.25 + k for k, name in enumerate(law.parameters)]
+    values = [np.float64(SPECIAL.get(word, x)) for word, x in zip(law.keywords, usual, strict=True)]
     found = law_of(law, values)
     draws = found.draw((2000,), np.random.default_rng(1))
     point = {law.variable: draws[:20], **dict(zip(law.parameters, values, strict=True))}
     assert found.log_density(draws[:20]) == pytest.approx(Compiler({}).log(law.formula)(point))
     assert np.mean(draws <= draws[0]) == pytest.approx(found.tail(draws[0]), abs=0.04)
-    if law.family != "Uniform":
+    if not law.family.endswith("Uniform"):
         assert found.log_density(found.mode()) >= found.log_density(draws).max()
     if law.family != "VonMises":
         # The table rests on the orders at the ends, and the law itself on SciPy and the record.
