@@ -41,7 +41,7 @@ from derive.terms import (
 )
 
 
-def at_entry(term: Term, draw: Draw, value: Term) -> Term | None:
+def _at(term: Term, draw: Draw, value: Term) -> Term | None:
     """The term at a value of the statement's own entry, unless it involves another entry."""
     own, indices = draw.density.at, {plate.index for plate in draw.plates}
     for part in term.walk():
@@ -83,7 +83,7 @@ def _singled_out(term: Term, draw: Draw, place: Mapping[Sym, Sym], value: Term) 
         raise Undecided("an index runs over another range than the entries")
     if not (isinstance(term, Big) and term.index is last):
         return term.map(lambda child: _singled_out(child, draw, place, value))
-    single = at_entry(term.body, draw, _HOLE)
+    single = _at(term.body, draw, _HOLE)
     if single is None or term.operator not in ("sum", "prod"):
         raise Undecided("a term involves several entries at once")
     single = substitute(single, {**place, _HOLE: value})
@@ -106,7 +106,7 @@ def _one_factor(line: Term, draw: Draw, value: Term) -> Term | None:
         if not (isinstance(line, Big) and line.operator == "prod" and Range(line.index, line.size) is plate):
             return None
         line = line.body
-    return at_entry(line, draw, value)
+    return _at(line, draw, value)
 
 
 def _over_values(context: Context, draw: Draw, values: Range) -> Context:
@@ -131,7 +131,7 @@ def _over_values(context: Context, draw: Draw, values: Range) -> Context:
     context = context.assume(*in_range(values.index, values.size))
     for fact in context.facts:
         if draw.variable in fact.free and not isinstance(fact.right, Prob):
-            moved = at_entry(fact, draw, values.index)
+            moved = _at(fact, draw, values.index)
             if not (isinstance(moved, Relation) and context.holds(moved)):
                 raise Undecided("the chain does not cover every value")
     return context
