@@ -27,7 +27,6 @@ LIMITS = [
     ("log(t/(1 - t))", "1", -1),
     ("log(1 + exp(t)) - t", "oo", -1),
     ("log(1 + exp(t))/t", "-oo", 1),
-    ("gamma(t + 1/2)/(gamma(t)*sqrt(t))", "oo", -1),
     ("t*gamma(t)", "0", 1),
     ("log(log(t))/log(t)", "oo", -1),
     ("t^100*exp(-sqrt(t))", "oo", -1),

@@ -6,13 +6,17 @@ from stating import WHY, T, U, X, bayes, law, refused
 
 import derive
 from derive.api import read_model
-from derive.kernel import Context, elimination, parts, rules, start, weights
+from derive.kernel import Context, Scope, elimination, parts, rules, start, theorems, weights
+from derive.kernel.cone import diverges
+from derive.kernel.existence import of_formula
 from derive.terms import (
     ONE,
     TWO,
     ZERO,
     Big,
+    Identity,
     Mul,
+    Neg,
     Range,
     Relation,
     Span,
@@ -218,3 +222,29 @@ def test_a_value_that_the_data_may_rule_out_has_no_place_in_a_table():
     chain = weighed(text, "ind(x <= t + 1)/(t + 1)")
     with refused("probability zero"):
         weights.tabled(chain, law("Bernoulli", "(ind(x <= 2)/2)/(ind(x <= 2)/2 + ind(x <= 1))"), WHY)
+
+
+def test_a_sum_over_one_label_cannot_involve_another():
+    context = read_model(LABELS).context
+    with refused("involves another entry"):
+        weights.total(context, context.draws[Z], values("0", "1"), term("z[i]*z[1]"))
+
+
+def test_a_prior_is_not_the_law_that_a_sum_leaves():
+    prior = start(state(BIT).context, prob([T]), [T]).then("eq", law("Bernoulli", "1/2"), WHY, rules.MODEL)
+    with refused("neighbours and the data"):
+        elimination.summed(
+            state(BIT), theorems.distribution(prior, WHY), values("0", "1"), (ONE, ONE), (WHY, WHY)
+        )
+
+
+def test_an_integral_over_matrices_is_not_called_infinite_without_cause():
+    side = Sym("d")
+    matrix, unit = Sym("S", (side, side)), Identity(side)
+    kernel = call("exp", Neg(call("trace", matrix)))
+    cone = Context().assume(Relation(ZERO, "<", matrix))
+    with refused("neither condition"):
+        diverges(of_formula(Scope(cone), [matrix], kernel), ZERO, unit, inverted=False)
+    bounded = Scope(cone.assume(Relation(call("trace", matrix), "<", ONE)))
+    with refused("not over one positive definite matrix"):
+        diverges(of_formula(bounded, [matrix], ONE), ZERO, Mul((ZERO, unit)), inverted=False)
