@@ -265,19 +265,21 @@ def outcome() -> Law:
 
 
 @cache
-def sided(law: Law) -> Law:
-    """A law on the whole line, cut off below `cut` where `above` is 1, and above it where that is 0."""
-    cut, above, own = private("cut"), private("above"), _generic(law, private("u"))
-    masses = Pow(Mass(own, cut, INFINITY), above), Pow(Mass(own, MINUS_INFINITY, cut), minus(ONE, above))
+def sided(law: Law, sign: Literal["<", "<=", ">", ">="] = ">") -> Law:
+    """A law on the line, kept where `x sign cut` is true if the last parameter is 1, and else false."""
+    word, own = "above" if ">" in sign else "below", _generic(law, private("u"))
+    cut, side = private("cut"), private(word)
+    halves = Mass(own, cut, INFINITY), Mass(own, MINUS_INFINITY, cut)
+    kept, other = halves if ">" in sign else halves[::-1]
     return Law(
         family=f"Truncated{law.family}",
-        keywords=(*law.keywords, "cut", "above"),
-        parameters=(*law.parameters, cut, above),
+        keywords=(*law.keywords, "cut", word),
+        parameters=(*law.parameters, cut, side),
         variable=VARIABLE,
-        formula=Div(law.formula, Mul(masses)),
-        support=(Relation(above, "=", Indicator((Relation(VARIABLE, ">", cut),))),),
-        conditions=(*law.conditions, Relation(above, ">=", ZERO), Relation(above, "<=", ONE)),
-        integers=(*law.integers, above),
+        formula=Div(law.formula, Mul((Pow(kept, side), Pow(other, minus(ONE, side))))),
+        support=(Relation(side, "=", Indicator((Relation(VARIABLE, sign, cut),))),),
+        conditions=(*law.conditions, Relation(side, ">=", ZERO), Relation(side, "<=", ONE)),
+        integers=(*law.integers, side),
         parts=(law,),
         seal=CATALOGUE,
     )

@@ -255,13 +255,17 @@ class Functions:
         if len(inner) == 1 and varying[inner[0]] == 1:
             nested, others = inner[0].argument
             fixed_sizes = all(index not in field.free(other) for other in others.values())
-            if fixed_sizes and index not in others and field.free(summand).isdisjoint(others):
+            if (
+                index not in others
+                and field.free(size).isdisjoint(others)
+                and field.free(summand).isdisjoint(others)
+            ):
                 summand, ranges = summand / inner[0].ratio * nested, ranges | others
-                if (rest := self._without_label(summand, index, size)) is not None:
-                    for other, extent in others.items():
+                if fixed_sizes and (rest := self._without_label(summand, index, size)) is not None:
+                    for other, extent in reversed(others.items()):
                         rest = self.total(rest, other, extent)
                     return rest
-        free = (field.free(summand) - ranges.keys()).union(*map(field.free, ranges.values()))
+        free = field.free(summand).union(*map(field.free, ranges.values())) - ranges.keys()
         key = summand.key, frozenset((name, extent.key) for name, extent in ranges.items())
         atom = field.atom("sum", key, (summand, ranges), free)
         sign = self.signs.of(summand)
@@ -337,7 +341,7 @@ class Functions:
             return self.field.one
         if atom.kind == "sum" and all(variable not in self.field.free(n) for n in atom.argument[1].values()):
             result = self.derivative(atom.argument[0], variable)
-            for index, size in atom.argument[1].items():
+            for index, size in reversed(atom.argument[1].items()):
                 result = self.total(result, index, size)
             return result
         outer: Ratio

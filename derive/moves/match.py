@@ -321,12 +321,11 @@ def sided_matches(kernel: Split, prefer: Law | None = None) -> Iterator[Match]:
     at = entry_of(kernel)
     match kernel.bounds:
         case (Relation(above, "=", Indicator((event,))),) if not involves(above, base_of(at)):
-            alone = solved(event, at)
-            for match in matches(kernel, (MINUS_INFINITY, INFINITY), False, prefer) if alone else ():
-                assert alone
-                law, side = sided(match.law), above if alone.sign in (">", ">=") else subtract(ONE, above)
-                added = zip(law.parameters[-2:], (alone.right, side), strict=True)
-                yield Match(general(law, at), (*match.solutions, *added))
+            if (alone := solved(event, at)) and alone.sign != "=":
+                for match in matches(kernel, (MINUS_INFINITY, INFINITY), False, prefer):
+                    law = sided(match.law, alone.sign)
+                    added = zip(law.parameters[-2:], (alone.right, above), strict=True)
+                    yield Match(general(law, at), (*match.solutions, *added))
 
 
 def narrowed(context: Context, limits: Limits, kernel: Split) -> Limits | None:

@@ -68,7 +68,7 @@ def law_of(law: Law, arguments: Sequence[Any], angle: bool = False) -> NumericLa
         whole, count = law.parts[0], len(law.parts[0].keywords)
         ends = dict(zip(law.keywords[count:], arguments[count:], strict=True))
         if "cut" in ends:
-            cut, above = ends["cut"], np.asarray(ends["above"]) > 0
+            cut, above = ends["cut"], np.asarray(ends["above"] if "above" in ends else 1 - ends["below"]) > 0
             ends = {"lower": np.where(above, cut, -np.inf), "upper": np.where(above, np.inf, cut)}
         found = Truncated(
             Named(whole, arguments[:count]), ends.get("lower", -np.inf), ends.get("upper", np.inf)

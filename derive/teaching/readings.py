@@ -48,8 +48,9 @@ def readings(
     context: Context, definitions: Collection[Derivation], updated: Mapping[Sym, Term], data: Collection[Sym]
 ) -> list[Reading]:
     """`updated` gives each hyperparameter its new name; `data` holds every symbol that the sample decides."""
-    hyper = {*updated, *(base_of(definition.first) for definition in definitions)}
     values = {base_of(definition.first): definition.last for definition in definitions}
+    counts = {name for name in values if context.unfold(name).free.isdisjoint(updated)}
+    hyper, data = {*updated, *values} - counts, {*data, *counts}
     found: list[Reading] = []
     for own, name in updated.items():
         for prior, sample, whole in _pools(values[base_of(name)], own, hyper, data):
