@@ -1,4 +1,4 @@
-"""Whether a document's result is right, whatever the lines that led to it."""
+"""Whether an exercise's result is right, whatever the lines that led to it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,8 @@ from dataclasses import replace
 from derive.audit import show
 from derive.audit.findings import Finding
 from derive.audit.judging.claims import Scope
-from derive.audit.judging.excuses import Surroundings
+from derive.audit.judging.constants import has_constant
+from derive.audit.judging.posteriors import by_theorem
 from derive.audit.judging.steps import Steps
 from derive.audit.judging.threads import Thread, is_explicit, is_head
 from derive.audit.judging.unknowns import is_logarithm
@@ -16,7 +17,7 @@ from derive.audit.reading.opaque import unknown_parts
 from derive.audit.reading.readings import Fixed, Line, Reading
 from derive.audit.reporter import Reporter
 from derive.kernel import Link
-from derive.terms import ONE, Call, Density, Div, Mul, Prob, Sym, Term
+from derive.terms import Call, Prob, Sym
 
 _POSTERIOR = 3
 
@@ -25,32 +26,32 @@ def _rank(thread: Thread, lexicon: Lexicon) -> int:
     """A posterior comes before a joint density, that before a chain, and that before a single step."""
     if not (thread.head and thread.last and is_explicit(thread.last)):
         return 0
+    if thread.outcomes[-1].posed:
+        return int(thread.outcomes[-1].status != "assumed")
     densities = [part for part in thread.head.walk() if isinstance(part, Prob)]
+    if thread.head is Sym("Posterior"):
+        return _POSTERIOR
     unknown = any(not lexicon.is_data(event.variable) for density in densities for event in density.of)
     seen = any(lexicon.is_data(e.variable) for density in densities for e in (*density.of, *density.given))
     if unknown and seen:
         return _POSTERIOR + (is_head(thread.head) and len(densities) == 1)
-    return any(item.status != "definition" for item in thread.outcomes) * (1 + (len(thread.outcomes) > 1))
-
-
-def _has_constant(term: Term, about: frozenset[Sym]) -> bool:
-    if isinstance(term, Mul | Div):
-        return any(_has_constant(child, about) for child in term.children)
-    return term is not ONE and not isinstance(term, Density) and term.free.isdisjoint(about)
+    return any(item.status not in ("definition", "assumed") for item in thread.outcomes) * (
+        1 + (len(thread.outcomes) > 1)
+    )
 
 
 def _link(thread: Thread, rank: int) -> Link:
     """A kernel is a right result even after an = that should be ∝, but a wrong constant is not."""
     assert thread.head and thread.last and thread.last.first
     about, logged = frozenset[Sym]().union(*thread.abouts), is_logarithm(thread.head)
-    scaled = _has_constant(thread.last.first.term, about)
+    scaled = has_constant(thread.last.first.term, about)
     if rank >= _POSTERIOR and (logged or not scaled):
         return "propto" if thread.link == "eq" and not isinstance(thread.head, Call) else thread.link
     return thread.link if unknown_parts(thread.head) and not (logged or scaled) else thread.claimed
 
 
 def conclusion(threads: Sequence[Thread], scope: Scope, steps: Steps, reporter: Reporter) -> Finding | None:
-    """The last posterior of the document, or else its last chain, judged without the lines between."""
+    """The last posterior of the exercise, or else its last chain, judged without the lines between."""
     model, knowledge = scope.lexicon.model, scope.knowledge
     thread = max(reversed(threads), key=lambda item: _rank(item, scope.lexicon), default=None)
     if thread is None or not (rank := _rank(thread, scope.lexicon)):
@@ -58,28 +59,38 @@ def conclusion(threads: Sequence[Thread], scope: Scope, steps: Steps, reporter: 
     assert thread.head and thread.last
     k, last, named = thread.last_step, thread.last, bool(unknown_parts(thread.head))
     link = _link(thread, rank)
-    around = Surroundings(thread.known, thread.unexplained, scope.prose.described)
     outcome, source = Outcome("undecided", "there is no model to hold it against"), "the model"
     left: Line = Fixed([Reading(thread.head)])
     stated = knowledge.statements and thread.chain.signs[k].line >= knowledge.topic_line
+    if thread.outcomes[-1].posed:
+        solved = thread.outcomes[-1]
+        if solved.holds:
+            solved = Outcome("assumed", "it solves an equation that was taken as given")
+        return reporter.finding(thread.chain, k, left, last, solved)
     if named and (model or stated):
-        claim = replace(steps.claim(thread, left, link, last, k), model_only=True)
-        outcome = steps.judged(claim, around)
-    if outcome.status == "undecided":
-        if not (model and named) and thread.origin and thread.origin.first is not last.first:
+        outcome = steps.judged(replace(steps.claim(thread, left, link, last, k), model_only=True, opens=True))
+        if outcome.holds and outcome.attempt:
+            outcome = by_theorem(thread.head, outcome.attempt) or outcome
+    if outcome.status == "undecided" and not (outcome.refuted or (model and named)):
+        if thread.origin and thread.origin.first is not last.first:
             left, source = thread.origin, "the first line"
-            outcome = steps.judged(steps.claim(thread, left, link, last, k), around)
-        elif all(item.holds for item in thread.outcomes) and not thread.tainted:
+            outcome = steps.judged(steps.claim(thread, left, link, last, k))
+        if outcome.status == "undecided" and not thread.tainted and thread.outcomes[-1].holds:
+            left, source, outcome = last, "the lines before", thread.outcomes[-1]
+        if thread.basis != "proved" and (outcome.holds or thread.outcomes[-1].status == "assumed"):
+            outcome = Outcome(thread.basis, "there is no model to hold its first line against")
+    elif outcome.status == "undecided" and not outcome.refuted and not thread.tainted:
+        if thread.basis == "proved" and all(item.holds for item in thread.outcomes):
             left, source, outcome = last, "the lines before", thread.outcomes[-1]
     faulted = any(item.status == "wrong" for other in threads for item in other.outcomes)
     if outcome.status == "wrong" and not faulted and (link == "eq" or source != "the model"):
-        # What excused a step, such as a name that only the prose defines, excuses the whole.
+        # A step that was left open may hide what the text meant, and then so does the whole.
         outcome = Outcome("undecided", f"it could not be shown to follow from {source}")
-    reasons = {"wrong": f"it does not follow from {source}", "undecided": outcome.why}
+    reason = f"it follows from {source}" if outcome.holds else outcome.why
     return replace(
         reporter.finding(thread.chain, k, left, last, outcome),
-        left=show.plain(thread.head),
         status="proved" if outcome.holds else outcome.status,
-        reason=reasons.get(outcome.status, f"it follows from {source}"),
+        left=show.plain(thread.head),
+        reason=reason or f"it does not follow from {source}",
         relation="eq" if link == "const" else link,
     )

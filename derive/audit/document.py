@@ -1,4 +1,4 @@
-"""Goes through a document in order, keeping what each chain has established for those after it."""
+"""Goes through an exercise in order, keeping what each chain has established for those after it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,14 +8,12 @@ from derive.audit.conclusion import conclusion
 from derive.audit.findings import Finding
 from derive.audit.judging.claims import Scope
 from derive.audit.judging.definitions import Definitions
-from derive.audit.judging.excuses import Surroundings
 from derive.audit.judging.kinds import survey_kinds
 from derive.audit.judging.knowledge import Knowledge, Lemma
 from derive.audit.judging.prose import Prose
 from derive.audit.judging.ranges import Ranges
 from derive.audit.judging.statements import (
     density_before,
-    is_reported,
     is_statement,
     modelled_density,
     statement,
@@ -27,16 +25,17 @@ from derive.audit.judging.titles import titled
 from derive.audit.judging.unknowns import About, abouts, usual_abouts
 from derive.audit.judging.verdicts import Outcome
 from derive.audit.reading.chains import JUDGED, Chain, read_chains
-from derive.audit.reading.layout import Row, divided
+from derive.audit.reading.layout import Row, divided, written
 from derive.audit.reading.lexicon import Lexicon
 from derive.audit.reading.opaque import SOME_POINT, application, symbols_of, unknown_parts
+from derive.audit.reading.outline import Formula
 from derive.audit.reading.readings import Fixed, Line, Reading, Readings
 from derive.audit.reading.scripts import letter_of
-from derive.audit.reading.sources import Source
-from derive.audit.reporter import Reporter
+from derive.audit.reading.sources import Place
+from derive.audit.reporter import Reporter, own_fault
 from derive.kernel import Link
 from derive.model import Model
-from derive.terms import Density, Prob, Sym, substitute
+from derive.terms import Call, Density, Prob, Sym, substitute
 
 _LINKS: dict[str, Link] = {"=": "eq", ":=": "eq", "propto": "propto", "sim": "propto", "const": "const"}
 
@@ -56,8 +55,10 @@ def _is_law(line: Line) -> bool:
 
 
 class Document:
-    def __init__(self, file: str, source: Source, model: Model | None) -> None:
-        self._chains = chains = read_chains(source.formulas)
+    def __init__(
+        self, label: str, formulas: Sequence[Formula], places: Sequence[Place], model: Model | None
+    ) -> None:
+        self._chains = chains = read_chains(formulas)
         lexicon = Lexicon(chains, model)
         self._readings = readings = {
             side: Readings(side, lexicon)
@@ -65,11 +66,12 @@ class Document:
             if not chain.is_listing and any(sign.text in JUDGED for sign in chain.signs)
             for side in chain.sides
         }
+        knowledge, self._reporter = Knowledge(lexicon), Reporter(label, places)
         self._scope = Scope(
-            lexicon, Prose(chains, lexicon), Definitions(chains, readings, lexicon), Knowledge(lexicon),
-            Ranges(lexicon), survey_kinds(chains, readings), lambda line: source.place(line)[0],
+            lexicon, Prose(chains, lexicon), Definitions(chains, readings, lexicon), knowledge,
+            Ranges(lexicon, knowledge), survey_kinds(chains, readings), self._reporter.named, bool(label),
         )  # fmt: skip
-        self._steps, self._reporter = Steps(self._scope), Reporter(file, source)
+        self._steps = Steps(self._scope)
         # The unknowns of the last density on a left side.
         self._abouts: list[About] = []
         # For each left side, the thread that last gave it a value.
@@ -81,28 +83,45 @@ class Document:
             self._scope.knowledge.section = section
             self._steps.begin_section()
             for chain in chains:
-                if chain.sides[0] in self._readings:
-                    yield from self._chain(chain)
+                if chain.sides[0] not in self._readings:
+                    continue
+                try:
+                    yield from list(self._chain(chain))
+                except Exception as error:
+                    yield from self._reporter.failed(chain, error)
 
     def conclusion(self) -> Finding | None:
         return conclusion(self._threads, self._scope, self._steps, self._reporter)
 
     def _chain(self, chain: Chain) -> Iterator[Finding]:
         lines: list[Line] = [self._readings[side] for side in chain.sides]
-        if chain.signs[0].text == "sim" and (density := density_before(chain, self._scope.lexicon)):
-            law = lines[1].first
-            lines[0] = Fixed([Reading(with_data(density, law.term, self._scope) if law else density)])
-        elif lines[1].first and (meant := titled(chain, lines[1].first.term, self._scope)):
+        law, worded = lines[1].first, "posterior" in written(chain.sides[0].row).lower()
+        if law and (meant := titled(chain, law.term, self._scope)):
             lines[0] = Fixed([Reading(meant)])
+        elif chain.signs[0].text == "sim" and not worded:
+            if density := density_before(chain, self._scope.lexicon):
+                lines[0] = Fixed([Reading(with_data(density, law.term, self._scope) if law else density)])
         start = 0
         for stop in (*(k for k, sign in enumerate(chain.signs) if sign.text not in JUDGED), len(chain.signs)):
             thread = self._thread(chain, lines, start)
             for k in range(start, stop):
-                self._step(thread, lines[k], lines[k + 1], k)
+                try:
+                    self._step(thread, lines[k], lines[k + 1], k)
+                except Exception as error:
+                    failed = Outcome("undecided", own_fault(error))
+                    thread.advance(k, lines[k], "eq", lines[k + 1], failed)
+                if k == start and k + 1 < stop and self._names_head(thread, lines[k + 1]):
+                    # In m = E[θ | x] = … the chain is about the mean.
+                    reports, thread = thread.reports, self._thread(chain, lines, k + 1)
+                    thread.reports = reports
             self._close(thread)
             for k, outcome in thread.reports.items():
                 yield self._reporter.finding(chain, k, lines[k], lines[k + 1], outcome)
             start = stop + 1
+
+    def _names_head(self, thread: Thread, line: Line) -> bool:
+        named = isinstance(thread.head, Sym) and [item.status for item in thread.outcomes] == ["definition"]
+        return named and line.first is not None and is_head(line.first.term)
 
     def _thread(self, chain: Chain, lines: Sequence[Line], k: int) -> Thread:
         lexicon, head = self._scope.lexicon, first.term if (first := lines[k].first) else None
@@ -122,7 +141,7 @@ class Document:
             link = "propto"
         if sign == "sim" and (stated := self._statement(thread, right, k)):
             # A statement with ∼ is reported only where there is something to hold it against.
-            thread.reports |= {k: stated} if stated.holds or stated.status == "wrong" else {}
+            thread.reports |= {k: stated} if stated.status not in ("definition", "undecided") else {}
         elif link == "eq" and _is_list(chain.sides[k + 1].row):
             named = (len(row := chain.sides[k].row) == 1 and letter_of(row[0])) or _is_list(row)
             thread.reports[k] = (
@@ -144,17 +163,21 @@ class Document:
         head, chain, scope = thread.head, thread.chain, self._scope
         if k:
             return None if _is_law(law) and head and is_head(head) else Outcome("definition")
-        if not isinstance(head, Prob) or is_reported(chain):
+        if isinstance(head, Sym) and "posterior" in head.name.lower():
+            return None
+        if not isinstance(head, Prob) or "is claimed" in chain.formula.before:
             return Outcome("definition")
         if not is_statement(head, chain, scope):
             return None
+        if chain.formula.announced:
+            return Outcome("assumed", "this is what the text sets out to prove")
         if not law.first:
             return Outcome("definition")
         variable, model = head.of[0].variable, scope.lexicon.model
         if model and variable in model.context.draws:
             own = modelled_density(variable, scope.knowledge)
             claim = self._steps.claim(thread, Fixed([Reading(own)]), "eq", law, k)
-            return self._steps.judged(replace(claim, head=own, model_only=True), Surroundings())
+            return self._steps.judged(replace(claim, head=own, model_only=True))
         if found := statement(head, law, chain, scope.lexicon):
             scope.knowledge.state(found)
         else:
@@ -174,7 +197,11 @@ class Document:
             return
         key, sources = knowledge.key(head), opening.sources if opening and thread.outcomes[0].holds else []
         if sources and key in self._latest:
-            thread.origin = self._latest[key].origin or thread.origin
+            thread.origin, thread.basis = self._latest[key].origin, self._latest[key].basis
+        if chain.formula.announced and thread.basis != "proved":
+            # Nothing is cited from the theorem that it is meant to prove.
+            knowledge.announced.add(head)
+            return
         if thread.origin:
             self._latest[key] = thread
         named = unknown_parts(last)
@@ -184,7 +211,10 @@ class Document:
             point = head.of[0].value if isinstance(head, Prob) and len(head.of) == 1 else SOME_POINT
             # A later line may go on from the wrong result, or from what was meant.
             forms = [*thread.last.every, *(thread.sound.every if thread.sound else ())]
+            if isinstance(last, Density):
+                # Beta(a, b) for a density is not the function.
+                forms = [form for form in forms if not isinstance(form.term, Call)]
             readings = [replace(r, term=substitute(r.term, {SOME_POINT: point})) for r in forms]
             about = thread.abouts[0] if thread.abouts else frozenset[Sym]()
-            line, section = chain.signs[thread.last_step].line, chain.formula.section
-            knowledge.record(Lemma(head, thread.link, readings, about, line, section, thread.tainted))
+            line, assumed = chain.signs[thread.last_step].line, thread.basis != "proved"
+            knowledge.record(Lemma(head, thread.link, readings, about, line, chain, thread.tainted, assumed))

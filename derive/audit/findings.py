@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Status = Literal["proved", "cited", "definition", "wrong", "undecided", "unread"]
+Status = Literal["proved", "cited", "definition", "assumed", "wrong", "undecided", "unread"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Finding:
     right: str
     latex: str
     cell: int | None = None
+    # The number of the exercise, where the file has such.
+    exercise: str = ""
     reading: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     # True where only the sign is too strong: = for ∝, or a missing "+ const".

@@ -1,26 +1,34 @@
 """Words the outcome of a step."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.audit import show
 from derive.audit.findings import Evaluation, Finding
 from derive.audit.judging.attempts import Attempt
+from derive.audit.judging.constants import has_constant
 from derive.audit.judging.gaps import difference
 from derive.audit.judging.knowledge import DROPPED
 from derive.audit.judging.verdicts import MAX_MENDS, Outcome
-from derive.audit.reading.chains import Chain
+from derive.audit.reading.chains import JUDGED, Chain
 from derive.audit.reading.opaque import unknown_parts
-from derive.audit.reading.readings import Line
-from derive.audit.reading.sources import Source
+from derive.audit.reading.readings import Fixed, Line
+from derive.audit.reading.sources import Place
 from derive.audit.reading.spelling import spell
 from derive.kernel import Counterexample, Undecided
-from derive.terms import Relation
+from derive.kernel.balls import Evaluator, NoValue
+from derive.terms import Prob, Relation, Sym, base_of, rewrite
 
 _MAX_SHOWN = 1000
 _RELATIONS = {"=": "eq", ":=": "eq", "propto": "propto", "const": "const", "sim": "sim"}
+
+
+def own_fault(error: Exception) -> str:
+    return f"a fault inside derive kept it from being checked ({type(error).__name__}: {str(error)[:100]})"
 
 
 def _number(value: Any) -> str:
@@ -28,7 +36,10 @@ def _number(value: Any) -> str:
         return f"({', '.join(map(_number, value))})"
     if hasattr(value, "tolist"):
         return _number([row if len(row) > 1 else row[0] for row in value.tolist()])
-    text = str(value) if isinstance(value, fmpq) and value.height_bits() < 24 else f"{float(value):.6g}"
+    if isinstance(value, fmpq) and value.height_bits() < 24:
+        text = str(value)
+    else:
+        text = arb(value).mid().str(6, radius=False) if abs(arb(value)) > 1e300 else f"{float(value):.6g}"
     return text.replace("-", "−", 1) if text.startswith("-") else text
 
 
@@ -37,36 +48,35 @@ def _evaluations(example: Counterexample, attempt: Attempt) -> list[Evaluation]:
     sizes = [symbol for size in attempt.setting.context.sizes.values() for symbol in size.free]
     found = []
     for point, sides in zip(example.points, example.sides, strict=True):
-        longest = max((int(point[size].p) for size in sizes if size in point), default=None)
+        longest = max(
+            (int(point[size].p) for size in sizes if isinstance(point.get(size), fmpq)), default=None
+        )
         # The sampler fills a list that no fact is about to a length of its own.
         shown = {
-            show.plain(symbol): _number(
+            show.plain(attempt.atoms.get(symbol, symbol)): _number(
                 value[:longest] if isinstance(value, list) and len(value) == 7 else value
             )
             for symbol, value in sorted(point.items(), key=lambda pair: (pair[0] not in sizes, pair[0].name))
             if symbol in free
         }
+        for letter, value in attempt.solved.items():
+            with suppress(NoValue):
+                shown[show.plain(letter)] = _number(Evaluator(point)(value))
         found.append(Evaluation(shown, *map(_number, sides)))
     return found
 
 
 def _names(attempt: Attempt) -> str:
-    return ", ".join(sorted(map(show.plain, attempt.about)))
-
-
-def _listed(lines: list[int], word: str) -> str:
-    return f"{word}{'s' * (len(lines) > 1)} of line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+    return ", ".join(sorted(map(show.plain, attempt.about - attempt.atoms.keys())))
 
 
 def _grounds(attempt: Attempt) -> str:
     """What a step rests on beyond algebra."""
     place = attempt.scope.line
-    lines = sorted({place(item.line) for item in attempt.sources})
-    defined = sorted({place(item.line) for item in attempt.definitions if item.chain})
-    parts = list(dict.fromkeys(attempt.cited))
-    parts += [f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"] * bool(lines)
-    parts += [_listed(defined, "the definition")] * bool(defined)
-    return "; ".join(parts)
+    lines = sorted({item.line for item in attempt.sources})
+    defined = sorted({item.line for item in attempt.definitions if item.chain})
+    parts = [*attempt.cited, *map(place, lines), *(f"the definition of {place(line)}" for line in defined)]
+    return "; ".join(dict.fromkeys(parts))
 
 
 def _reading(attempt: Attempt) -> list[str]:
@@ -97,7 +107,7 @@ def _assumptions(attempt: Attempt) -> list[str]:
         [
             fact
             for fact in facts
-            if not unknown_parts(fact) and not any(s.name.startswith(DROPPED) for s in fact.free)
+            if not unknown_parts(fact) and not any(s.name.startswith((DROPPED, "#atom")) for s in fact.free)
         ]
     )
 
@@ -105,22 +115,29 @@ def _assumptions(attempt: Attempt) -> list[str]:
 def _explanation(outcome: Outcome, detailed: bool) -> dict[str, Any]:
     """The fields of a finding that say what is wrong."""
     attempt, example = outcome.attempt, outcome.example
-    assert attempt and example
+    assert attempt
     reason = {
         "eq": "the two sides are not equal",
         "propto": f"the two sides are not proportional in {_names(attempt)}",
         "const": f"the two sides differ by more than a constant in {_names(attempt)}",
     }[attempt.link]
-    if outcome.holds_as == "propto":
+    if attempt.inside:
+        reason = reason.replace("the two sides", "the two integrands")
+    unknowns = attempt.about | {Sym(symbol.name) for symbol in attempt.about}
+    normalised = outcome.holds_as == "propto" and isinstance(attempt.read[0].term, Prob)
+    if normalised := normalised and has_constant(attempt.read[1].term, unknowns):
+        reason = "the normalising constant is wrong"
+    elif outcome.holds_as == "propto":
         reason = f"= should be ∝: the sides differ only by a factor free of {_names(attempt)}"
     elif outcome.holds_as == "const":
         reason = f'"+ const" is missing: the sides differ only by a term free of {_names(attempt)}'
     fields: dict[str, Any] = {
         "reason": outcome.why or reason,
-        "slip": outcome.holds_as is not None,
-        "counterexample": _evaluations(example, attempt),
+        "slip": outcome.holds_as is not None and not normalised,
+        "counterexample": example and _evaluations(example, attempt),
     }
-    if detailed and (gap := difference(attempt, outcome.mend)):
+    if detailed and not attempt.solved and (gap := difference(attempt, outcome.mend)):
+        gap = gap[0], rewrite(gap[1], lambda part: attempt.atoms.get(base_of(part)))
         fields["difference"] = f"the right side has an extra {gap[0]} {show.plain(gap[1])}"
         fields["difference_latex"] = show.typeset(gap[1])
     return fields
@@ -128,9 +145,18 @@ def _explanation(outcome: Outcome, detailed: bool) -> dict[str, Any]:
 
 @dataclass
 class Reporter:
-    file: str
-    source: Source
+    exercise: str
+    places: Sequence[Place]
     _explained: int = 0
+
+    def named(self, line: int) -> str:
+        place = self.places[line - 1]
+        return f"line {place.line}" + ("" if place.file == self.places[0].file else f" of {place.file}")
+
+    def failed(self, chain: Chain, error: Exception) -> Iterator[Finding]:
+        for k, sign in enumerate(chain.signs):
+            if sign.text in JUDGED:
+                yield self.finding(chain, k, Fixed([]), Fixed([]), Outcome("undecided", own_fault(error)))
 
     def finding(self, chain: Chain, k: int, left: Line, right: Line, outcome: Outcome) -> Finding:
         found, sign = outcome.attempt, chain.signs[k]
@@ -150,13 +176,10 @@ class Reporter:
             self._explained += 1
             fields |= _explanation(outcome, self._explained <= MAX_MENDS)
         if outcome.mend:
-            fields |= {
-                "mended": show.plain(outcome.mend.line),
-                "mended_latex": show.typeset(outcome.mend.line),
-            }
-        line, cell = self.source.place(sign.line)
+            fields |= {"mended": show.plain(outcome.mend), "mended_latex": show.typeset(outcome.mend)}
+        file, line, cell = self.places[sign.line - 1]
         latex = f"{written[0] if k == 0 else ''} {spell([sign])} {written[1]}".strip()
         return Finding(
-            self.file, line, _RELATIONS[sign.text], outcome.status, left=sides[0], right=sides[1],
-            latex=latex, cell=cell, opens=k == 0, **fields,
+            file, line, _RELATIONS[sign.text], outcome.status, left=sides[0], right=sides[1],
+            latex=latex, cell=cell, exercise=self.exercise, opens=k == 0, **fields,
         )  # fmt: skip

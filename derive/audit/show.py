@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import cast
 
-from derive.audit.reading.opaque import SOME_POINT, application
+from derive.audit.reading.opaque import SOME_POINT, UNDER, application
 from derive.printing import Layout
 from derive.printing.latex import latex
 from derive.printing.plain import unicode
@@ -17,6 +17,7 @@ from derive.terms import (
     Event,
     Indicator,
     Integral,
+    Moment,
     Neg,
     Prob,
     Relation,
@@ -44,6 +45,12 @@ def _printable(term: Term) -> Term:
         match part:
             case Call("sqrt", (Sym(name),)) if read_name(name).squared:
                 return Sym(str(read_name(name).root))
+            case Moment(kind, body, (Event(Sym(name)), *given)) if name.startswith(UNDER):
+                letter = "E" if kind == "mean" else "Var"
+                return Call(
+                    f"{letter}_{name.removeprefix(UNDER)}",
+                    tuple(map(_printable, (body, *(event.value for event in given)))),
+                )
             case Density(law, at, arguments) if SOME_POINT in at.free:
                 return Call(law.family, tuple(map(_printable, arguments)))
             case Integral(body, variable, lower, _, discrete) if lower is INFINITY:

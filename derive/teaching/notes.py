@@ -2,11 +2,13 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from derive.errors import InputError
 from derive.files import protect, read_text, write_whole
+from derive.includes import MAX_INCLUDED, in_latex_line
 from derive.pickling import Replayable, replayable
 from derive.render.as_beamer import BeamerWriter
 from derive.render.as_markdown import MarkdownWriter, PictureFiles
@@ -33,6 +35,32 @@ def _run_in(block: Block) -> list[Block]:
     return [Paragraph([Marked("strong", block.runs)]) if isinstance(block, Heading) else block]
 
 
+def _with_included(own: list[str], read: list[Path]) -> tuple[list[str], list[Site]]:
+    """The lines of the last file `read` and their marks, with each marked file that it includes."""
+    sites, lines, found = in_latex(own, read[-1]), list[str](), list[Site]()
+    # Where each of the file's own lines has moved to.
+    moved = []
+    for line in own:
+        moved.append(len(lines))
+        done = 0
+        for name, start, stop in in_latex_line(line, str(read[0])):
+            if len(read) > MAX_INCLUDED or any(path.samefile(name) for path in read):
+                continue
+            read.append(Path(name))
+            inner, marks = _with_included(lines_of(read_text(name, MAX_NOTES_BYTES)), read)
+            if marks and not line.startswith("\\subfile", start):
+                page = "\\clearpage" if line.startswith("\\include", start) else ""
+                lines.append(f"{line[done:start]}{page}%\n")
+                found += [replace(m, start=m.start + len(lines), stop=m.stop + len(lines)) for m in marks]
+                lines += [*inner[:-1], inner[-1].rstrip("\r\n") + "\n", f"{page}%\n"]
+                done = stop
+        if line[done:].strip() or not done:
+            lines.append(line[done:])
+    moved.append(len(lines))
+    found += [replace(site, start=moved[site.start], stop=moved[site.stop]) for site in sites]
+    return lines, sorted(found, key=lambda site: site.start)
+
+
 class Notes(Replayable):
     """`derivations` holds the result of each mark, and `advice` what the document still needs."""
 
@@ -48,9 +76,13 @@ class Notes(Replayable):
         self._lines = lines_of(text.removeprefix("\ufeff"))
         declared = _CLASS.search(text) if self.kind == "latex" else None
         self._class, self._options = (declared[2].strip(), declared[1] or "") if declared else ("", "")
-        self._sites = (in_latex if self.kind == "latex" else in_markdown)(self._lines, path)
+        read = [path]
+        if self.kind == "latex":
+            self._lines, self._sites = _with_included(self._lines, read)
+        else:
+            self._sites = in_markdown(self._lines, path)
         self.derivations = [site.mark.derived(style) for site in tracked(self._sites, progress)]
-        self.sources = [path, *(source for site in self._sites for source in site.mark.sources)]
+        self.sources = [*read, *(source for site in self._sites for source in site.mark.sources)]
         passages, self._pages = Passages(self._class == "beamer"), list[Page]()
         for site, found in zip(self._sites, self.derivations, strict=True):
             with located(site.mark.place):

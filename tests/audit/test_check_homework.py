@@ -37,10 +37,10 @@ def test_a_result_with_a_wrong_constant_is_wrong(checked, line, model):
 
 def test_a_word_on_the_left_is_not_the_first_line(checked):
     report = checked(displays(rf"\text{{Posterior}} \propto 2 {KERNEL} \propto {KERNEL}"))
-    assert (report.verdict, report.conclusion) == ("proved", "proved")
+    assert (report.verdict, report.conclusion) == ("undecided", "assumed")
 
 
-def test_the_conclusion_has_the_excuses_of_its_steps(checked):
+def test_a_step_left_open_leaves_the_conclusion_open(checked):
     assert checked(displays(r"\frac{dg}{d\lambda} = \frac n\lambda - \sum x_i")).conclusion != "wrong"
 
 
@@ -50,7 +50,7 @@ def test_a_later_formula_may_go_on_from_a_slip_or_from_what_was_meant(statuses, 
         r"p(\theta|x) \propto \theta^s (1-\theta)^f (1-\theta)^{b-1} = \theta^s (1-\theta)^{f+b}",
         rf"\theta|x \sim Be(s+1, {second}+1)",
     )
-    assert statuses(text) == "definition wrong proved"
+    assert statuses(text) == "assumed wrong proved"
 
 
 @pytest.mark.parametrize(
@@ -101,10 +101,10 @@ def test_a_posterior_is_held_against_the_prior_and_likelihood_above(statuses, li
 
 def test_a_family_named_in_the_next_sentence_is_a_step(statuses):
     text = displays(rf"p(\theta|x) \propto {KERNEL},") + "\nwhich is the kernel of a $Ga(%s)$ density."
-    assert statuses(text % r"a+\sum x_i, b+n") == "definition proved"
-    assert statuses(text % r"a+\sum x_i, b+1") == "definition wrong"
-    assert statuses(text % "a, b") == "definition"
-    assert statuses(text.replace("density.", "in another variable.") % "a+1, b") == "definition"
+    assert statuses(text % r"a+\sum x_i, b+n") == "assumed proved"
+    assert statuses(text % r"a+\sum x_i, b+1") == "assumed wrong"
+    assert statuses(text % "a, b") == "assumed"
+    assert statuses(text.replace("density.", "in another variable.") % "a+1, b") == "assumed"
 
 
 def test_a_map_estimate_is_the_mode(statuses):
@@ -114,9 +114,7 @@ def test_a_map_estimate_is_the_mode(statuses):
 
 
 def test_a_kernel_may_be_identified_with_its_family(statuses):
-    assert (
-        statuses(displays(rf"p(\theta|x) \propto {KERNEL} \equiv Ga(a+\sum x_i, b+n)")) == "definition proved"
-    )
+    assert statuses(displays(rf"p(\theta|x) \propto {KERNEL} \equiv Ga(a+\sum x_i, b+n)")) == "assumed proved"
 
 
 def test_alpha_for_proportional_hides_nothing(statuses):

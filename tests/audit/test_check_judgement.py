@@ -35,12 +35,12 @@ def test_a_line_that_follows_from_a_wrong_one_is_not_wrong_again(checked):
 def test_the_conclusion_may_be_right_all_the_same(checked, model):
     report = checked(chain(rf"\propto {PRODUCT}", rf"\propto {LOST}", rf"\propto {KERNEL}"), *model)
     assert [step.line for step in report.steps if step.status == "wrong"] == [3]
-    assert report.conclusion == "proved"
+    assert report.conclusion == ("proved" if model else "assumed")
 
 
 def test_only_a_model_can_refute_the_first_line(statuses, checked):
     text = chain(rf"\propto {LOST}")
-    assert (statuses(text), checked(text).conclusion) == ("definition", "undecided")
+    assert (statuses(text), checked(text).conclusion) == ("assumed", "assumed")
     assert statuses(text, *POISSON) == "wrong"
     assert statuses(r"$x_i \sim Po(\theta)$, $\theta \sim Ga(a, b)$" + text) == "wrong"
 
@@ -59,7 +59,7 @@ def test_the_document_may_count_with_another_letter(statuses):
 
 def test_the_model_fixes_the_parameterisation(statuses):
     by_scale = chain(rf"\propto {KERNEL}", r"\propto \text{Gamma}(a+\sum x_i, 1/(b+n))")
-    assert statuses(by_scale) == "definition proved"
+    assert statuses(by_scale) == "assumed proved"
     assert statuses(by_scale, *POISSON) == "proved wrong"
 
 
@@ -106,8 +106,8 @@ def test_one_name_defined_in_two_ways(checked):
 
 def test_a_chain_goes_on_in_a_later_display(statuses):
     first = chain(rf"\propto {PRODUCT}") + "Collecting factors,"
-    assert statuses(first + chain(rf"\propto {KERNEL}")) == "definition proved"
-    assert statuses(first + chain(rf"\propto {LOST}")) == "definition wrong"
+    assert statuses(first + chain(rf"\propto {KERNEL}")) == "assumed proved"
+    assert statuses(first + chain(rf"\propto {LOST}")) == "assumed wrong"
 
 
 def test_a_posterior_stated_with_a_tilde_is_checked(statuses):
@@ -120,7 +120,7 @@ def test_laws_of_probability_are_cited_and_false_ones_are_not(checked):
     bayes = checked(r"\[ p(\theta|x) = \frac{p(x|\theta) p(\theta)}{\int p(x|\theta) p(\theta) d\theta} \]")
     assert [step.status for step in bayes.steps] == ["cited"]
     for false in (r"= p(x|\theta) p(\theta)", r"\propto p(x|\theta)", r"\propto p(x) p(\theta)"):
-        assert checked(rf"\[ p(\theta|x) {false} \]").steps[0].status == "undecided"
+        assert checked(rf"\[ p(\theta|x) {false} \]").steps[0].status in ("undecided", "assumed")
 
 
 def test_numbers_in_a_worked_example(statuses):

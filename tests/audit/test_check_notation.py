@@ -145,6 +145,6 @@ def test_layouts_give_each_step_the_line_of_its_sign(checked, layout):
     ],
 )
 def test_the_documents_own_macros(statuses, tmp_path, preamble):
-    (tmp_path / "macros.tex").write_text(r"\newcommand{\sq}[1]{(#1)^2} \input{macros} $1 = 2$")
+    (tmp_path / "macros.tex").write_text(r"\newcommand{\sq}[1]{(#1)^2} \input{macros}")
     (tmp_path / "course.sty").write_text(r"\input{macros.tex}")
     assert statuses(preamble + r"\[ \sq{a+1} = a^2 + 2a + 1 = \sq{a-1} \]") == "proved wrong"

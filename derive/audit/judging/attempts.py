@@ -1,25 +1,28 @@
 """One step under one set of choices, brought to a form that the kernel can take."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from derive.audit.judging.atoms import as_symbols
 from derive.audit.judging.calculus import Calculus
 from derive.audit.judging.claims import Scope
 from derive.audit.judging.definitions import Definition
 from derive.audit.judging.knowledge import DROPPED, Lemma, Statement
-from derive.audit.judging.needs import Need, factors_of
+from derive.audit.judging.needs import Need, factors_of, flat_factors
 from derive.audit.judging.ranges import Setting
 from derive.audit.reading.opaque import has_calculus, symbols_of, unknown_parts
 from derive.audit.reading.readings import Reading
-from derive.kernel import Counterexample, Link, Undecided
+from derive.kernel import Counterexample, Link, Undecided, between
 from derive.kernel.proof import check
 from derive.search.counterexamples import counterexample
 from derive.terms import (
     ONE,
     ZERO,
     Div,
+    Draw,
+    Indexed,
     Indicator,
     Integral,
     Mul,
@@ -27,6 +30,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    base_of,
     rewrite,
 )
 
@@ -64,6 +68,13 @@ class Attempt:
     conditions: list[Relation]
     # What was taken for granted in reading, beyond the readings of the sides.
     notes: list[str]
+    # The statements in force, as they were read.
+    draws: Mapping[Sym, Draw]
+    # What each fresh symbol stands for, and the letters for which an equation was solved.
+    atoms: dict[Sym, Term] = field(default_factory=dict)
+    solved: dict[Sym, Term] = field(default_factory=dict)
+    # Whether the sides are the integrands of those that were written.
+    inside: bool = False
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -80,14 +91,26 @@ class Attempt:
         return any(isinstance(source, Lemma) and source.tainted for source in self.sources)
 
     @property
-    def mixed(self) -> str:
-        """A family whose last argument is taken for a spread in one place and a precision in another."""
+    def by_precision(self) -> str:
+        """A family whose last argument is taken for a precision, where it is not so throughout the text."""
         readings = [*self.read, *(reading for source in self.sources for reading in source.readings)]
         used = {key for reading in readings for key, _ in reading.conventions}
         inverse = {key: label.endswith("precision") for key, label in self.conventions.items() if key in used}
-        return next(
-            (key.strip() for key in inverse if inverse.get(key.strip(), inverse[key]) != inverse[key]), ""
-        )
+        said = "precision" in self.scope.lexicon.prose and all(inverse.values())
+        return next((key.strip() for key in inverse if inverse[key] and not said), "")
+
+    @property
+    def unstated_signs(self) -> list[Relation]:
+        """That each number is positive whose range nothing gives. Its author may have meant that."""
+        context = self.setting.context
+        entries = {p.base for side in (self.left, self.right) for p in side.walk() if isinstance(p, Indexed)}
+        bounded = {side for fact in context.facts for side in fact.children}
+        letters = (self.left.free | self.right.free) - entries - bounded - context.sizes.keys()
+        return [
+            Relation(letter, ">", ZERO)
+            for letter in sorted(letters, key=lambda symbol: symbol.name)
+            if not (letter.shape or self.scope.knowledge.is_drawn(letter))
+        ]
 
     @cached_property
     def setting(self) -> Setting:
@@ -141,17 +164,59 @@ class Attempt:
 
     @cached_property
     def concrete(self) -> "Attempt":
-        """Without the unnamed factors that make no difference: those of both sides, and constants under ∝."""
-        final = self.evaluated
+        """Without the unnamed factors that make no difference, and with symbols for the other atoms."""
+        final = self.evaluated._integrands()
         above = [_unnamed_factors(side, True) for side in (final.left, final.right)]
         idle = above[0] & above[1] if self.link != "const" else set()
         if self.link == "propto":
             idle |= {pair for pair in above[0] | above[1] if pair[0].free.isdisjoint(self.about)}
-        if not idle:
-            return final
         left, right = (_without(side, idle, True) for side in (final.left, final.right))
+        atoms = as_symbols(left, right)
+        if not (idle or atoms):
+            return final
+
+        def plain(term: Term) -> Term:
+            return rewrite(_without(term, idle, True), atoms.get)
+
+        varying = {base_of(symbol) for atom, symbol in atoms.items() if not atom.free.isdisjoint(final.about)}
         return replace(
-            final, left=left, right=right, prepared=lambda term: _without(final.prepared(term), idle, True)
+            final,
+            left=plain(left),
+            right=plain(right),
+            about=final.about | varying,
+            prepared=lambda term: plain(final.prepared(term)),
+            atoms={base_of(symbol): atom for atom, symbol in atoms.items()},
+        )
+
+    def _integrands(self) -> "Attempt":
+        """The insides of an integral that both sides share, and that has no formula."""
+        ours, theirs = (
+            [part for part in flat_factors(side) if isinstance(part, Integral)]
+            for side in (self.left, self.right)
+        )
+        if len(ours) != 1 or len(theirs) != 1 or ours == theirs or ours[0].fields[1:] != theirs[0].fields[1:]:
+            return self
+        shared = ours[0]
+        if self.link == "const" or shared.variable in self.left.free | self.right.free:
+            return self
+
+        def opened(term: Term) -> Term:
+            alike = (
+                p for p in flat_factors(term) if isinstance(p, Integral) and p.fields[1:] == shared.fields[1:]
+            )
+            bodies: dict[Term, Term] = {part: part.body for part in alike}
+            return rewrite(term, bodies.get)
+
+        limits = between(shared.lower, shared.variable, shared.upper, not shared.discrete)
+        return replace(
+            self,
+            left=opened(self.left),
+            right=opened(self.right),
+            about=self.about | {shared.variable},
+            prepared=lambda term: opened(self.prepared(term)),
+            stated=[*(n for n in self.stated if shared.variable not in n.fact.free), *map(Need, limits)],
+            whole=self.whole | {shared.variable} if shared.discrete else self.whole,
+            inside=True,
         )
 
     def refutation(self) -> Counterexample | None:
@@ -163,7 +228,7 @@ class Attempt:
             return None
         # A difference at the very end of a range is none, unless the unknown is a whole number.
         left, right = (closed(side, final.about - final.whole) for side in sides)
-        context = final.setting.context
+        context = final.setting.context.assume(*final.unstated_signs)
         if (left, right) != sides and not counterexample(context, left, final.link, right, final.about):
             return None
         return counterexample(context, final.left, final.link, final.right, final.about)

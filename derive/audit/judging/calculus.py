@@ -41,6 +41,12 @@ from derive.terms import (
 _MAX_SUMMANDS, _MAX_SPLITS = 8, 8
 
 
+def _beside(integral: Integral, side: Term) -> bool:
+    """Whether the variable stands in a term that is added to the integral."""
+    sums = (part for part in side.walk() if isinstance(part, Add) and integral in part.walk())
+    return any(integral.variable in part.free for part in sums)
+
+
 def with_limits(sides: Sequence[Term], graph: Context) -> list[Term]:
     """An integral without limits runs over the values for which its integrand is a density's kernel."""
     chosen: dict[Sym, tuple[Term, Term]] = {}
@@ -71,6 +77,8 @@ def with_limits(sides: Sequence[Term], graph: Context) -> list[Term]:
             return None
         if term.lower is MINUS_INFINITY and not term.discrete:
             return None
+        if not term.discrete and any(_beside(term, side) for side in sides):
+            raise Undecided("an indefinite integral is not checked")
         if term.variable not in chosen:
             chosen[term.variable] = limits(term.variable)
         draw = graph.draws.get(term.variable)

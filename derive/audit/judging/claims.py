@@ -31,6 +31,12 @@ class Claim:
     confined: bool = False
     conventions: dict[str, str] = field(default_factory=dict)
     model_only: bool = False
+    # Whether it is the first step of its chain, and whether it gives a name a second definition.
+    opens: bool = False
+    redefines: bool = False
+    # The letters of the chain's earlier lines, and those that stand for themselves whatever defines them.
+    known: frozenset[Sym] = frozenset()
+    literal: frozenset[Sym] = frozenset()
 
     @property
     def terms(self) -> tuple[Term, Term]:
@@ -41,7 +47,7 @@ class Claim:
 
 @dataclass
 class Scope:
-    """What the judging of every step of one document shares."""
+    """What the judging of every step of one exercise shares."""
 
     lexicon: Lexicon
     prose: Prose
@@ -50,5 +56,7 @@ class Scope:
     ranges: Ranges
     # For each section, the names that its formulas show to be vectors and matrices.
     kinds: dict[int, Kinds]
-    # The line of the file for a line of its text, which differ in a notebook.
-    line: Callable[[int], int]
+    # How the report names a line of the text, which may be that of an included file.
+    line: Callable[[int], str]
+    # Whether the text is one numbered exercise, so that its headings do not change the subject.
+    is_one_exercise: bool

@@ -3,9 +3,16 @@
 from collections.abc import Collection
 
 from derive.kernel import Link
-from derive.terms import ONE, ZERO, Add, Call, Derivative, Div, Mul, Neg, Sym, Term, call, joined
+from derive.terms import ONE, ZERO, Add, Call, Density, Derivative, Div, Mul, Neg, Sym, Term, call, joined
 
 CONSTANT_LETTERS = ("C", "c", "K", "k", "Z")
+
+
+def has_constant(term: Term, about: frozenset[Sym]) -> bool:
+    """Whether a product writes out a factor that is free of the unknowns."""
+    if isinstance(term, Mul | Div):
+        return any(has_constant(child, about) for child in term.children)
+    return term is not ONE and not isinstance(term, Density) and term.free.isdisjoint(about)
 
 
 def without_constants(

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from derive.algebra import isolate
 from derive.audit.reading.chains import Chain, Side
@@ -14,7 +14,7 @@ from derive.audit.reading.lexicon import Lexicon
 from derive.audit.reading.meaning import plain_meaning
 from derive.audit.reading.opaque import CONSTANT, unknown_parts
 from derive.audit.reading.readings import Readings
-from derive.terms import TWO, Big, Call, Density, Div, Indexed, Pow, Sym, Term, as_number, base_of
+from derive.terms import TWO, ZERO, Big, Call, Density, Div, Indexed, Pow, Sym, Term, as_number, base_of
 from derive.terms.names import Name, read_name
 
 _CASE = re.compile(r"(?i)\b(if|when|whenever|for|case)[\s,]*$")
@@ -34,6 +34,8 @@ class Definition:
     optional: bool = False
     # Not written anywhere: x̄ is the mean of the xᵢ.
     implied: bool = False
+    # The solution of the equations above it, which it must not be used to prove.
+    solves: bool = False
 
     @property
     def position(self) -> int:
@@ -83,6 +85,17 @@ class Definitions:
                         if not is_decorated(symbol):
                             self.primitive.add(symbol)
                             self._stated[symbol].append(chain.sides[0].position)
+        # For each chain, the letters of an equation just before it.
+        self._posed: dict[Chain, frozenset[Sym]] = {}
+        for last, chain in pairwise(chain for chain in chains if chain.signs):
+            sides = [term for side in last.sides if (term := self._term(side))]
+            if (
+                len(sides) > 1
+                and (ZERO in sides or last.leads_on)
+                and not any(map(unknown_parts, sides[-2:]))
+            ):
+                if not self._is_definition(sides):
+                    self._posed[chain] = sides[-2].free | sides[-1].free
         seen = set[Sym]()
         waiting = []
         for chain in chains:
@@ -100,6 +113,10 @@ class Definitions:
                 self._implicit(chain, left, right)
         for found in self._known.values():
             found.sort(key=lambda definition: definition.position)
+
+    def _is_definition(self, sides: Sequence[Term]) -> bool:
+        """As b = a + S is, which S = Σxᵢ may follow. In n = λ Σxᵢ the left side is no new name."""
+        return _is_name(sides[0]) and not self._lexicon.is_count(base_of(sides[0]))
 
     def withdraw(self, definition: Definition) -> None:
         self._known[base_of(definition.name)].remove(definition)
@@ -174,7 +191,7 @@ class Definitions:
         if not values or symbol in values[0].free or (self._known[symbol] and CONSTANT in values[0].free):
             return False
         again = any(
-            item.chain and not item.chain.formula.is_near(chain.formula) for item in self._known[symbol][-1:]
+            item.chain and not chain.formula.follows(item.chain.formula) for item in self._known[symbol][-1:]
         )
         if not again and symbol in self.reached(values[0].free):
             return False
@@ -192,14 +209,13 @@ class Definitions:
                     return self._add(chain, step, other, [inverse])
         optional = not others or (symbol in self.primitive and not self._known[symbol])
         optional = optional or (symbol in lexicon.random and not lexicon.is_data(symbol))
-        # "If α = β" and "α = β = 1" speak of a case, and do not say what α is.
-        alike = isinstance(values[0], Sym) and not is_decorated(values[0]) and len(chain.signs) > 1
-        optional = optional or (
-            chain.aside
-            and not is_decorated(symbol)
-            and (alike or _CASE.search(chain.formula.before) is not None)
-        )
-        self.made_by[chain, step] = Definition(name, tuple(values), chain, step, optional)
+        # "If α = β" and "α = β" speak of a case, and do not say what α is.
+        alike = isinstance(values[0], Sym) and not is_decorated(values[0])
+        case = chain.aside and _CASE.search(chain.formula.before) is not None
+        optional = optional or (not is_decorated(symbol) and (alike or case))
+        solves = chain.implied or (not chain.aside and symbol in self._posed.get(chain, ()))
+        optional = optional or (solves and not is_decorated(symbol))
+        self.made_by[chain, step] = Definition(name, tuple(values), chain, step, optional, solves=solves)
         self._known[symbol].append(self.made_by[chain, step])
         return True
 
@@ -263,7 +279,10 @@ class Definitions:
             return is_near(item) or (undisturbed and soon and item.line >= since)
 
         before, after = (list(filter(applies, found)) for found in self._around(symbol, position))
-        after = [item for item in after if item.chain is not chain]
+        after = [item for item in after if item.chain is not chain and not item.solves]
+        if not is_decorated(symbol) and symbol.name.islower():
+            # A small plain letter is defined just after its use, if after it at all.
+            after = [item for item in after if item.chain and item.chain.formula.follows(chain.formula)]
         if not (before or after) and (name := self._averaged(symbol)):
             index, size = Sym("i"), plain_meaning(self._lexicon, position).sample_size(name)
             mean = Div(Big("sum", Indexed(self._lexicon.symbol(name), index), index, size), size)

@@ -194,6 +194,9 @@ class Expansion:
             if application(head) and isinstance(old, Sym) and isinstance(new, Sym):
                 if new in ours.values() or is_data(old) != is_data(new):
                     return None
+            if application(head) and old.free.isdisjoint(value.free):
+                # The H₀ of L(y, H₀) is a label, and no argument.
+                return None
             if isinstance(old, Sym) and old not in indexed:
                 values[old] = new
             elif isinstance(old, Indexed) and isinstance(new, Indexed):

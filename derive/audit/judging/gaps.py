@@ -6,7 +6,6 @@ from contextlib import suppress
 from derive.algebra import add, collected, divide, multiply, shortest, split, subtract, tidy, weighted
 from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.calculus import over_samples, written_out
-from derive.audit.judging.mend import Mend
 from derive.audit.reading.opaque import has_calculus, unknown_parts
 from derive.kernel import Undecided
 from derive.kernel.proof import check
@@ -34,17 +33,17 @@ def _gaps(attempt: Attempt, left: Term, right: Term) -> Iterator[tuple[str, Term
         yield from (("term", _gathered(gap, variable, attempt.link == "eq")) for variable in variables)
 
 
-def difference(attempt: Attempt, mended: Mend | None) -> tuple[str, Term] | None:
+def difference(attempt: Attempt, mended: Term | None) -> tuple[str, Term] | None:
     """A "term" that the right side has too much, or a "factor" that it has, as the kernel confirms."""
     found = list(_gaps(attempt, attempt.left, attempt.right))
     if mended and not any(symbol.shape for symbol in attempt.left.free):
         # Against the mended line, the gap comes out in the author's own names.
-        found += _gaps(attempt, mended.line, attempt.read[1].term)
+        found += _gaps(attempt, mended, attempt.read[1].term)
     for kind, term in sorted(found, key=lambda pair: pair[1].nodes):
         with suppress(Undecided):
             gap = attempt.prepared(term)
             restored = Mul((attempt.left, gap)) if kind == "factor" else Add((attempt.left, gap))
-            if term.nodes < max(attempt.left.nodes, attempt.right.nodes) + 4:
+            if term is not ONE and term.nodes < max(attempt.left.nodes, attempt.right.nodes) + 4:
                 check(attempt.setting.context, restored, attempt.link, attempt.right, attempt.about)
                 return kind, term
     return None

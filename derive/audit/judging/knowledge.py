@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from derive.audit.judging.lists import is_of_list
+from derive.audit.reading.chains import Chain
 from derive.audit.reading.lexicon import Lexicon
 from derive.audit.reading.opaque import application, symbols_of
 from derive.audit.reading.readings import Reading
@@ -35,8 +36,14 @@ class Lemma:
     readings: Sequence[Reading]
     about: frozenset[Sym]
     line: int
-    section: int
+    chain: Chain
     tainted: bool
+    # Whether its chain starts from a claim that was not checked.
+    assumed: bool
+
+    @property
+    def section(self) -> int:
+        return self.chain.formula.section
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +66,8 @@ class Knowledge:
         # The line at which the document last turned to another model.
         self.topic_line = 0
         self.section = 0
+        # The left sides of the results that the text has announced.
+        self.announced = set[Term]()
         self.modelled: dict[Sym, Draw] = dict(lexicon.model.context.draws) if lexicon.model else {}
         # For each name, those such as x̃ and x_new that stand for a new observation of it.
         self._new: dict[str, list[Sym]] = defaultdict(list)
@@ -86,6 +95,9 @@ class Knowledge:
             )
             return of, given
         return head
+
+    def is_drawn(self, symbol: Sym) -> bool:
+        return symbol in self.modelled or symbol in self.statements
 
     def varies(self, variable: Sym) -> bool:
         return variable in self.lexicon.random or self.lexicon.is_data(variable)
@@ -130,18 +142,6 @@ class Knowledge:
             self.statements[symbol] = Statement(
                 symbol, readings, None, None, statement.line, statement.section
             )
-
-    def was_given_before(self, density: Term, section: int) -> bool:
-        """Whether only earlier sections gave a formula for the same variables, under whatever conditions."""
-        of = {event.variable for event in density.of} if isinstance(density, Prob) else set()
-        sections = {
-            lemma.section
-            for lemmas in self._lemmas.values()
-            for lemma in lemmas[-1:]
-            if isinstance(lemma.head, Prob) and {event.variable for event in lemma.head.of} == of
-            if self.is_local(lemma.head)
-        }
-        return bool(sections) and section not in sections and of.isdisjoint(self.statements)
 
     def turn(self, line: int, section: int) -> None:
         """Forget what was derived under the last model, and what was stated before that section."""

@@ -86,6 +86,8 @@ class Shaper:
         self._lengths = Axes()
         self._axes: dict[Sym, _Axes] = {}
         self._transposed, self._inverted = set[Sym](), set[Sym]()
+        # The subscript of each identity matrix, which may be the size of other matrices too.
+        self._identities = set[Sym]()
         # A letter of the document, and the model's name for the same dimension.
         self._renamed: dict[Sym, Term] = {}
 
@@ -183,7 +185,9 @@ class Shaper:
     def _entry(self, term: Sym | Indexed) -> _Shaped:
         symbol = base_of(term)
         if read_name(symbol.name).stem == "I" and self._kinds.get(symbol) == "matrix":
-            axis = self._lengths.new()
+            size = "".join(read_name(symbol.name).subscripts)
+            axis = self._lengths.new(Sym(size) if size.isalpha() and len(size) == 1 else None)
+            self._identities.add(Sym(size))
             return "matrix", (axis, axis), lambda: Identity(self._size(axis))
         axes = self._own_axes(symbol)
         kind: Kind = "matrix" if len(axes) == 2 else "column" if axes else "number"
@@ -222,7 +226,8 @@ class Shaper:
         parts = [part for term in terms for part in term.walk()]
         counts = symbols_of(part.size for part in parts if isinstance(part, Big))
         raised = symbols_of(part.exponent for part in parts if isinstance(part, Pow))
-        free = symbols_of(terms) - counts - {*self._lengths.sizes.values()}
+        free = (symbols_of(terms) - counts - {*self._lengths.sizes.values()}) | self._identities
+        raised |= self._identities
         letters = [
             symbol
             for symbol in (Sym(stem + accent) for stem in _DIMENSION_LETTERS for accent in ("", "_tilde"))

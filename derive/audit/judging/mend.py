@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 
 from derive.audit.judging.attempts import Attempt
-from derive.audit.reading.opaque import CONSTANT, has_calculus
+from derive.audit.judging.needs import flat_factors
+from derive.audit.reading.opaque import CONSTANT, has_calculus, unknown_parts
 from derive.kernel import Counterexample, Undecided
 from derive.kernel.balls import Evaluator, NoValue
 from derive.kernel.refute import disagree
@@ -30,22 +31,16 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    as_number,
     joined,
     juxtaposed,
     number,
     symbols,
 )
 
-_MAX_EDITS, _MAX_SLOW_EDITS, _MAX_PAIRS, _PRECISION = 2500, 150, 400, 128
+_MAX_EDITS, _MAX_SLOW_EDITS, _MAX_REMOVED, _PRECISION = 2500, 150, 7, 128
 _MAX_BLIND_EDITS, _BUDGET = 20, 120_000
 Edit = Callable[[Term], Iterator[Term]]
-
-
-@dataclass(frozen=True)
-class Mend:
-    line: Term
-    # What was changed: "a sign", "a factor" and so on.
-    what: str
 
 
 def _negated(term: Term) -> Term:
@@ -127,7 +122,9 @@ def _summands(names: Sequence[Term]) -> Edit:
 
 
 def _renamings(names: Sequence[Term]) -> Edit:
-    return lambda term: (name for name in names if isinstance(term, Sym) and name is not term)
+    return lambda term: (
+        name for name in names if (isinstance(term, Sym) or term is ONE) and name is not term
+    )
 
 
 def _anywhere(term: Term, edit: Edit) -> Iterator[Term]:
@@ -150,7 +147,7 @@ def _agrees(attempt: Attempt, right: Term, example: Counterexample) -> bool:
         return False
 
 
-def mend(attempt: Attempt, example: Counterexample, undefined: frozenset[Sym]) -> Mend | None:
+def mend(attempt: Attempt, example: Counterexample, undefined: frozenset[Sym]) -> Term | None:
     """A change to the right side after which the kernel proves the step.
 
     Putting one of the `undefined` names in the place of another would only guess at its definition.
@@ -164,46 +161,58 @@ def mend(attempt: Attempt, example: Counterexample, undefined: frozenset[Sym]) -
         if s.name[0] != "#" and s not in entries
     ]
     names = list(dict.fromkeys(name for name in (*sizes, *own) if name is not CONSTANT))[:12]
-    flipped = [*_anywhere(right, _signs), _negated(right)]
     guesses = (
-        ("a sign", iter(flipped)),
-        ("the order", _anywhere(right, _swaps)),
-        ("a number", _anywhere(right, _numbers)),
-        ("an exponent", _anywhere(right, _exponents)),
-        ("a factor", _anywhere(right, _factors([]))),
-        ("a term", _anywhere(right, _summands([]))),
-        ("a name", _anywhere(right, _renamings([name for name in names if name not in undefined]))),
-        ("a factor", _anywhere(right, _factors(names))),
-        ("a term", _anywhere(right, _summands(names))),
+        [*_anywhere(right, _signs), _negated(right)],
+        _anywhere(right, _swaps),
+        _anywhere(right, _numbers),
+        _anywhere(right, _exponents),
+        _anywhere(right, _factors([])),
+        _anywhere(right, _summands([])),
+        _anywhere(right, _renamings([name for name in names if name not in undefined])),
+        _anywhere(right, _factors(names)),
+        _anywhere(right, _summands(names)),
     )
-    twice = islice((line for first in flipped for line in _anywhere(first, _signs)), _MAX_PAIRS)
     slow = has_calculus(right)
     # Each guess is prepared and evaluated in full, so a long line is allowed fewer.
     cost = attempt.right.nodes * (4 if any(symbol.shape for symbol in attempt.right.free) else 1)
     allowed = _MAX_SLOW_EDITS if slow else min(_MAX_EDITS, max(_MAX_SLOW_EDITS, _BUDGET // cost))
     with working_precision(_PRECISION):
-        edits = islice(
-            ((what, line) for what, lines in guesses for line in lines),
-            allowed,
-        )
-        single = next((Mend(line, what) for what, line in edits if _mends(attempt, line, example)), None)
-        if single is None or (single.what == "a sign" and attempt.link == "propto"):
-            # Under ∝ a second lost sign may hide in a factor that is constant; it is lost all the same.
-            exact = replace(attempt, link="eq")
-            for line in islice(twice, 0 if slow else allowed):
-                if _mends(attempt, line, example) and (single is None or _is_exact(exact, line, single.line)):
-                    return Mend(line, "two signs")
-        return single
+        flaws = _flaws(right)
+        for line in islice(chain(*guesses), allowed):
+            small = right.nodes - line.nodes <= _MAX_REMOVED and unknown_parts(line) == unknown_parts(right)
+            if (
+                small
+                and not (line is left and isinstance(left, Sym))
+                and _flaws(line) <= flaws
+                and _mends(attempt, line, example)
+            ):
+                return line
+    return None
 
 
-def mend_sign(attempt: Attempt) -> Mend | None:
+def _flaws(line: Term) -> int:
+    """How many parts nobody would write, such as n/n, θ − θ and x¹."""
+    count = 0
+    for part in line.walk():
+        match part:
+            case Div() | Mul():
+                factors = flat_factors(part)
+                below = [factor.denominator for factor in factors if isinstance(factor, Div)]
+                count += any(factor in factors for divisor in below for factor in flat_factors(divisor))
+                count += len(set(factors)) < len(factors) or ONE in (*below, *getattr(part, "factors", ()))
+            case Add():
+                terms = [inner for term in part.terms for inner in getattr(term, "terms", (term,))]
+                count += sum(Neg(term) in terms for term in terms)
+                count += sum(as_number(term) is not None for term in terms) > 1
+            case Pow(base, exponent):
+                count += exponent is ONE or (isinstance(base, Sym) and base.name.endswith("^2"))
+    return count
+
+
+def mend_sign(attempt: Attempt) -> Term | None:
     """For a step with no counterexample, as when a lost sign makes an integral diverge."""
     lines = islice(_anywhere(attempt.read[1].term, _signs), _MAX_BLIND_EDITS)
-    return next((Mend(line, "a sign") for line in lines if _proves(attempt, line)), None)
-
-
-def _is_exact(attempt: Attempt, line: Term, other: Term) -> bool:
-    return _proves(attempt, line) and not _proves(attempt, other)
+    return next((line for line in lines if _proves(attempt, line)), None)
 
 
 def _proves(attempt: Attempt, line: Term) -> bool:

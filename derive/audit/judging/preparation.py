@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from derive.audit.judging.atoms import by_linearity
 from derive.audit.judging.attempts import Attempt, Doubt, View, closed
 from derive.audit.judging.calculus import with_limits
 from derive.audit.judging.claims import Claim, Scope
 from derive.audit.judging.constants import CONSTANT_LETTERS, without_constants
 from derive.audit.judging.expansion import Expansion
+from derive.audit.judging.kinds import shows_matrices
 from derive.audit.judging.probability import Laws
 from derive.audit.judging.shapes import Shapes, samples_in
 from derive.audit.judging.supports import stated_ranges
@@ -18,10 +20,12 @@ from derive.audit.points import with_points
 from derive.audit.reading.choices import Chooser
 from derive.audit.reading.opaque import CONSTANT, has_calculus, symbols_of, unknown_parts
 from derive.audit.reading.readings import Fixed, Line, Reading
+from derive.audit.show import plain
 from derive.kernel import Context, TooLarge, Undecided
 from derive.terms import (
     Big,
     Derivative,
+    Event,
     Indexed,
     Integral,
     Moment,
@@ -53,7 +57,8 @@ def _plain_symbols(term: Term) -> frozenset[Term]:
 def attempt(scope: Scope, claim: Claim, choose: Chooser) -> Attempt | Doubt | None:
     """None where the choices do not fit together."""
     unnamed = [bool(unknown_parts(term)) for term in claim.terms]
-    offered: dict[View, bool] = {"laws": all(unnamed), "lines": True, "model": any(unnamed)}
+    laws = all(any(isinstance(part, Prob) for part in term.walk()) for term in claim.terms)
+    offered: dict[View, bool] = {"laws": laws, "lines": True, "model": any(unnamed)}
     views: list[View] = ["model"] if claim.model_only else [view for view, apt in offered.items() if apt]
     view = views[choose(len(views))]
     try:
@@ -109,11 +114,13 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
     samples = {name: big for name, big in samples_in(read).items() if not knowledge.is_list(name)}
     expansion = Expansion(knowledge, choose, conventions, about, exact, by_lines, samples, singles)
     bound = {part.variable for part in parts if isinstance(part, Integral | Derivative)}
-    kept = frozenset(bound | (about if loose else set()))
-    # In a worked example a number follows from whatever values the names were given.
-    valued = read[0].free ^ read[1].free if read[1].free else None
+    variables = {part.variable for part in parts if isinstance(part, Event) and part.variable.name.isalpha()}
+    observed = frozenset(filter(scope.lexicon.is_data, variables))
+    kept = claim.literal.union(bound, about if loose else ())
+    # A letter that both sides write has not been given its value.
+    unvalued = read[0].free & read[1].free
     unfolding = Unfolding(
-        scope.definitions, claim.chain, claim.position, knowledge.topic_line, choose, kept, valued
+        scope.definitions, claim.chain, claim.position, knowledge.topic_line, choose, kept, unvalued, observed
     )
 
     def expanded(term: Term) -> Term:
@@ -132,6 +139,15 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
         # A step that holds whatever the names stand for needs no definitions.
         sides = [with_points(term, claim, about, knowledge) for term in read]
         binding, unfolding.used = False, []
+    notes = []
+    hints = scope.kinds.get(claim.chain.formula.section, {})
+    if unnamed and hints.keys().isdisjoint(symbols_of(sides)) and not any(map(shows_matrices, sides)):
+        linear = by_linearity(sides, scope)
+        if linear and not choose():
+            binding = False
+        elif linear:
+            sides, cited = linear[0], [*cited, "the linearity of expectation"]
+            notes = [f"{name} is a constant" for name in sorted(map(plain, linear[1]))]
     graph = expansion.graph if knowledge.statements or knowledge.modelled else Context()
     if view != "laws" and any(map(has_calculus, sides)):
         sides = with_limits(sides, graph)
@@ -142,10 +158,12 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
     link = "const" if "const" in links else "propto" if links else link
     if CONSTANT in symbols_of(sides):
         raise Undecided('it is not clear what "const" stands for here')
+    for part in _nodes(sides):
+        if isinstance(part, Derivative) and part.body.free and part.variable not in part.body.free:
+            raise Undecided(f"it is not said how {plain(part.body)} depends on {plain(part.variable)}")
     if link != "eq":
         _require_variable([*read, *sides], about, bool(links) or unnamed)
 
-    notes = []
     if link == "eq" and isinstance(claim.head, Prob) and view != "laws":
         continuous = frozenset(
             v for v in about if v in graph.draws and not graph.draws[v].density.law.discrete
@@ -153,7 +171,7 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
         if continuous and (widened := [closed(side, continuous) for side in sides]) != sides and choose():
             sides, binding, notes = widened, False, ["a density may take any value at the end of its range"]
 
-    shapes = Shapes(graph, scope.kinds.get(claim.chain.formula.section, {}), unfolding)
+    shapes = Shapes(graph, hints, unfolding)
     sides = shapes.fit(sides, choose)
 
     def settled(facts: Iterable[Relation]) -> list[Relation]:
@@ -169,9 +187,11 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
 
     ranges, whole = stated_ranges(scope, claim, read, sides, about, shapes.of_graph())
     stated = [replace(need, fact=fact) for need in ranges for fact in settled([need.fact])]
+    whole |= shapes.whole | (scope.prose.counts & symbols_of(sides))
     return Attempt(
         scope, (left, right), sides[0], link, sides[1], shapes.symbols(about), binding, view,
         conventions, prepared,
-        [*shapes.facts, *stated], whole | shapes.whole, cited + ["the model"] * expansion.by_model,
+        [*shapes.facts, *stated], whole, cited + ["the model"] * expansion.by_model,
         list(expansion.used), list(unfolding.used), settled(expansion.conditions), shapes.notes + notes,
+        graph.draws,
     )  # fmt: skip

@@ -1,39 +1,48 @@
-"""What the text around the displays says: ranges of names, and names that it describes in words."""
+"""What the text around the displays says of each letter: its range, that it is positive or a count."""
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
 from derive.audit.reading.chains import Chain
-from derive.audit.reading.layout import Item
+from derive.audit.reading.layout import Item, written
 from derive.audit.reading.lexicon import Lexicon
 from derive.audit.reading.meaning import plain_meaning
 from derive.audit.reading.readings import Readings
 from derive.audit.reading.tokens import Unreadable
 from derive.errors import InputError
-from derive.terms import Relation, Sym
+from derive.terms import ZERO, Relation, Sym
 
-_INTRODUCES = re.compile(
-    r"\b(where|let|and|with|denote|denoting|by|write|writing|call|here)[\s,]*$", re.IGNORECASE
-)
+_LEAD = r"(?: (?:constant|number|real|integer|parameter|rate|scale)s?)*\W*$"
+_TAIL = r"\W*(?:is|be|are|denotes?) (?:an? |the )?(?:known |strictly )?"
 _NEARBY = 12
+
+
+def _says(chain: Chain, words: str) -> bool:
+    """As in "a positive constant c" and "let c be positive"."""
+    before, after = chain.formula.before, chain.formula.after
+    return bool(re.search(rf"\b(?:{words}){_LEAD}", before[-60:]) or re.match(rf"{_TAIL}(?:{words})", after))
 
 
 class Prose:
     def __init__(self, chains: Sequence[Chain], lexicon: Lexicon) -> None:
         self._lexicon = lexicon
-        self.described = set[Sym]()
-        self._conditions: dict[int, list[tuple[int, Relation]]] = defaultdict(list)
+        self.counts = set[Sym]()
+        self._conditions: list[tuple[int, Relation]] = []
         for chain in chains:
             side = chain.sides[0]
             if chain.is_condition:
-                found = self._conditions[chain.formula.section]
-                found += [(side.position, fact) for fact in self.inequalities(chain)]
-            elif not chain.signs and len(side.row) == 1 and _INTRODUCES.search(chain.formula.before):
-                reading = Readings(side, lexicon).first
-                self.described |= reading.term.free if reading else set()
+                self._conditions += [(side.position, fact) for fact in self.inequalities(chain)]
+            reading = Readings(side, lexicon).first if len(side.row) == 1 and chain.formula.inline else None
+            if reading and isinstance(name := reading.term, Sym):
+                if _says(chain, "positive"):
+                    self._conditions.append((side.position, Relation(name, ">", ZERO)))
+                if _says(chain, "non-?negative"):
+                    self._conditions.append((side.position, Relation(name, ">=", ZERO)))
+                natural = chain.is_condition and written(chain.sides[-1].row) in ("N", "Z")
+                if natural or _says(chain, "(?:positive |non-?negative )?integer|count|number of"):
+                    self.counts.add(name)
 
     def inequalities(self, chain: Chain) -> tuple[Relation, ...]:
         row = chain.sides[0].row
@@ -44,8 +53,8 @@ class Prose:
         return ()
 
     def nearby(self, chain: Chain) -> list[Relation]:
-        """The inequalities of the same section that stand closest to a chain."""
-        found, position = self._conditions[chain.formula.section], chain.sides[0].position
-        middle = bisect_left(found, position, key=lambda pair: pair[0])
-        around = found[max(middle - _NEARBY, 0) : middle + _NEARBY]
+        """The inequalities that stand closest to a chain."""
+        position = chain.sides[0].position
+        middle = bisect_left(self._conditions, position, key=lambda pair: pair[0])
+        around = self._conditions[max(middle - _NEARBY, 0) : middle + _NEARBY]
         return [fact for _, fact in sorted(around, key=lambda pair: abs(pair[0] - position))[:_NEARBY]]

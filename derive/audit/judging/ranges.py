@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from derive.audit.judging.knowledge import Knowledge
 from derive.audit.judging.needs import ATOMS, Need, needs
 from derive.audit.reading.lexicon import Lexicon
 from derive.kernel import Context, Undecided
@@ -58,8 +59,8 @@ class Setting:
 
 
 class Ranges:
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon, model = lexicon, lexicon.model
+    def __init__(self, lexicon: Lexicon, knowledge: Knowledge) -> None:
+        self._lexicon, self._is_drawn, model = lexicon, knowledge.is_drawn, lexicon.model
         self._root = (
             Context(model.context.facts, model.context.sizes, model.context.integers) if model else Context()
         )
@@ -83,6 +84,9 @@ class Ranges:
                 return [Relation(term, ">" if strict and not counted else ">=", ZERO)]
             case Pow(base, exponent):
                 power = as_number(exponent)
+                if power is not None and power % 2 == 0 and isinstance(base, Sym) and self._is_drawn(base):
+                    # Its law gives its range, which √(μ²) must not narrow.
+                    return []
                 if power is not None and power > 0 and power % 2 == 0 and (summand or not strict):
                     return (
                         [] if not isinstance(base, Sym) or self._lexicon.is_data(base) else self.bounds(base)

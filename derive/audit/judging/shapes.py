@@ -131,7 +131,7 @@ def _shows_dimension(part: Term) -> bool:
     return (
         isinstance(part, Density | Integral)
         or part is DIMENSION
-        or (scaled and not isinstance(part.children[0], Sym))
+        or (scaled and (not isinstance(inner := part.children[0], Sym) or inner.name[0] == "I"))
     )
 
 

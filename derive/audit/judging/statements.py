@@ -1,6 +1,5 @@
 """x ∼ F, where it states a prior or a likelihood rather than claims a result."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,14 +25,13 @@ from derive.terms import (
     Prob,
     Sym,
     Term,
+    base_of,
     events,
     juxtaposed,
     prob,
     substitute,
 )
 from derive.terms.names import read_name
-
-_REPORTED = re.compile(r"\bis claimed\b[^.]*$")
 
 
 def density_before(chain: Chain, lexicon: Lexicon) -> Prob | None:
@@ -56,11 +54,6 @@ def with_data(head: Prob, law: Term, scope: Scope) -> Prob:
     if head.given or is_data(variable) or variable not in drawn:
         return head
     return Prob(head.of, events(data))
-
-
-def is_reported(chain: Chain) -> bool:
-    """Whether the text only quotes the statement, in order to prove or refute it."""
-    return _REPORTED.search(chain.formula.before) is not None
 
 
 def is_statement(head: Prob, chain: Chain, scope: Scope) -> bool:
@@ -99,7 +92,7 @@ def _law(term: Term, at: Term) -> Density | None:
         ]
         alike = len({(density.support, density.law.discrete) for _, density in parts}) == 1
         return mixed(parts) if len(parts) == len(term.terms) and alike else None
-    return term if isinstance(term, Density) else None
+    return term if isinstance(term, Density) and base_of(term.at) is base_of(at) else None
 
 
 def statement(head: Prob, law: Line, chain: Chain, lexicon: Lexicon) -> Statement | None:
@@ -116,5 +109,8 @@ def statement(head: Prob, law: Line, chain: Chain, lexicon: Lexicon) -> Statemen
         for reading in law.every
         if (density := _law(reading.term, at)) and not any(variable in a.free for a in density.arguments)
     ]
-    line, section = chain.signs[0].line, chain.formula.section
-    return Statement(variable, readings, index, size, line, section) if readings else None
+    return (
+        Statement(variable, readings, index, size, chain.signs[0].line, chain.formula.section)
+        if readings
+        else None
+    )

@@ -1,23 +1,32 @@
-"""Judges one step in its place: as a definition, a premise, or a claim that rests on earlier lines."""
+"""Judges one step in its place: as a definition, a premise, an equation, or a claim."""
 
+import re
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 from derive.audit import show
+from derive.audit.judging.accusation import is_equation
 from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.claims import Claim, Scope
 from derive.audit.judging.conventions import Conventions
 from derive.audit.judging.definitions import Definition
-from derive.audit.judging.excuses import Surroundings
+from derive.audit.judging.equations import Equation, imposed
+from derive.audit.judging.knowledge import Lemma
+from derive.audit.judging.mend import mend
 from derive.audit.judging.threads import Thread, composed
 from derive.audit.judging.titles import by_bayes, customary
 from derive.audit.judging.verdicts import Judge, Outcome
-from derive.audit.reading.chains import Chain, Side
+from derive.audit.reading.chains import Side
 from derive.audit.reading.layout import written
-from derive.audit.reading.opaque import application, symbols_of, unknown_parts
+from derive.audit.reading.opaque import application, has_calculus, symbols_of, unknown_parts
 from derive.audit.reading.readings import Fixed, Line, Reading, Readings
-from derive.kernel import Link
-from derive.terms import Indicator, Mul, Prob, Sym, base_of
+from derive.kernel import Link, Undecided
+from derive.terms import Call, Indicator, Mul, Prob, Sym, base_of, substitute
+
+# Names whose value is a result, and no matter of definition.
+_RESULT = re.compile(r"(?i)posterior|predictive|evidence|_(mle?|map|bayes)\b")
+_MAX_EQUATIONS = 8
 
 
 def _held(proof: Attempt, why: str = "") -> Outcome:
@@ -32,7 +41,7 @@ class Steps:
 
     def begin_section(self) -> None:
         self._conventions = Conventions(self._judge)
-        self._constraints: deque[tuple[frozenset[Sym], int]] = deque(maxlen=50)
+        self._equations: deque[Equation] = deque(maxlen=_MAX_EQUATIONS)
 
     def claim(self, thread: Thread, left: Line, link: Link, right: Line, k: int) -> Claim:
         chain, prose, under = thread.chain, self._prose, thread.chain.signs[k].under
@@ -46,57 +55,182 @@ class Steps:
         return Claim(
             left, link, right, [named] if named and named <= thread.known else thread.abouts, chain,
             chain.sides[k].position, thread.head or left.first.term, conditions, confined,
-            self._conventions.labels,
+            self._conventions.labels, opens=not thread.outcomes, known=thread.known,
         )  # fmt: skip
 
     def outcome(self, thread: Thread, claim: Claim, k: int) -> Outcome:
         chain, definitions = thread.chain, self._scope.definitions
-        titled = k == 0 and isinstance(claim.left, Fixed)
+        line, titled = chain.signs[k].line, k == 0 and isinstance(claim.left, Fixed)
+        if not titled and (followed := self._follows(claim, line)):
+            return followed
         made = None if titled else definitions.made_by.get((chain, k))
-        earlier = definitions.earlier(base_of(made.name), chain) if made else None
-        if not thread.outcomes and self._is_label(claim):
-            return Outcome("definition", f"this is taken to state {show.plain(claim.terms[0])}")
-        if made and not (earlier and not earlier.optional and made.name is claim.terms[0]):
-            verb = "gives a value to" if made.optional else "defines"
-            return Outcome("definition", f"this {verb} {show.plain(made.name)}")
-        if made and earlier and not self._is_current(earlier):
-            return Outcome("definition", f"this defines {show.plain(made.name)} for another model")
+        earlier = self._defined_before(made, claim)
+        if not earlier and (named := self._naming(claim, made)):
+            return named
         if recovered := self._recovered(thread, claim, k):
             return recovered
-        redefines = bool(made and earlier and not made.optional and self._is_near(earlier, chain))
-        around = Surroundings(
-            thread.known, thread.unexplained, self._prose.described, self._constraints, not thread.outcomes,
-            redefines and not chain.is_special_case,
-        )  # fmt: skip
-        claim, proof = self._carried_on(thread, claim)
-        outcome = _held(proof) if proof else self.judged(claim, around)
-        if not outcome.holds:
-            outcome = self._reconsidered(claim, outcome)
+        claim, proof = self._carried_on(thread, replace(claim, redefines=earlier is not None))
+        outcome = _held(proof) if proof else self.judged(claim)
         if titled and outcome.holds_as and "likelihood" in written(chain.sides[0].row).lower():
             return Outcome("definition", "this states the likelihood without its constant")
         if titled and outcome.status == "wrong" and (mistaken := definitions.made_by.get((chain, k))):
             # A later line may use the word for what was meant.
             definitions.withdraw(mistaken)
-        line = chain.signs[k].line
         if outcome.holds and outcome.attempt:
             self._conventions.note(claim, outcome.attempt, line)
             thread.held = claim
-            return outcome
-        if made and earlier:
-            return self._defined_again(made, earlier, outcome, redefines)
-        if premise := self._premise(claim, outcome, k):
-            return self._derivable(claim, around) or premise if k == 0 else premise
-        free = symbols_of(claim.terms)
-        lone = len(chain.signs) == 1 and claim.link == "eq" and not unknown_parts(claim.terms[0])
-        if outcome.status == "undecided" and lone and free:
-            self._constraints.append((definitions.reached(free, leaves=True), line))
+            return self._resting(claim, outcome.attempt) or outcome
+        if earlier:
+            place = self._scope.line(earlier.line) if earlier.chain else "the model"
+            why = f"{show.plain(earlier.name)} is defined in another way in {place}"
+            if outcome.status == "wrong":
+                return replace(outcome, why=f"{why}, and the two disagree")
+            return Outcome("assumed", why)
+        if outcome.status == "undecided":
+            return self._unproved(claim, outcome, line)
         return outcome
 
-    def judged(self, claim: Claim, around: Surroundings) -> Outcome:
-        outcome = self._judge.judge(claim, around)
+    def judged(self, claim: Claim) -> Outcome:
+        """A step that fails on its own is judged again under all that the text says."""
+        outcome = self._judge.judge(claim)
         if not outcome.holds and self._conventions.confirm():
-            return self._judge.judge(replace(claim, conventions=self._conventions.labels), around)
+            claim = replace(claim, conventions=self._conventions.labels)
+            outcome = self._judge.judge(claim)
+        if outcome.holds:
+            return outcome
+        free = self._scope.definitions.reached(symbols_of(claim.terms))
+        if facts := [fact for fact in self._prose.nearby(claim.chain) if fact.free and fact.free <= free]:
+            claim = replace(claim, conditions=[*claim.conditions, *facts])
+            if outcome.status == "wrong":
+                outcome = self._judge.judge(claim)
+            elif proof := self._judge.prove(claim):
+                return _held(proof)
+        if outcome.attempt and not outcome.holds:
+            outcome = self._under_equations(claim, outcome, outcome.attempt)
+        if outcome.status == "wrong" and (broken := self._conventions.broken(claim)):
+            family, other, kept, line = broken
+            why = f"it holds only if {family} takes ({other}), but in {self._scope.line(line)}"
+            return replace(outcome, why=f"{why} it takes ({kept})")
         return outcome
+
+    def _under_equations(self, claim: Claim, outcome: Outcome, found: Attempt) -> Outcome:
+        """A counterexample must obey each equation that the text has posed in the step's letters."""
+        for equation in reversed(self._equations):
+            names = {symbol.name for symbol in found.left.free | found.right.free}
+            earlier = equation.chain.sides[0].position < claim.chain.sides[0].position
+            if not (earlier and {symbol.name for symbol in equation.gap.free} <= names):
+                continue
+            example = None
+            for narrowed in imposed(equation, found):
+                with suppress(Undecided):
+                    return _held(narrowed.proof())
+                with suppress(Undecided):
+                    if outcome.status == "wrong" and not example and (example := narrowed.refutation()):
+                        outcome = replace(outcome, attempt=narrowed.concrete, example=example)
+            if outcome.status == "wrong" and not example:
+                why = f"it may rest on the equation of {self._scope.line(equation.line)}"
+                return Outcome("undecided", why, found)
+            found = outcome.attempt or found
+        return outcome
+
+    def _follows(self, claim: Claim, line: int) -> Outcome | None:
+        """The step as an equation that follows from the one just before, or that solves it for a letter."""
+        last, (left, right), chain = (
+            self._equations[-1] if self._equations else None,
+            claim.terms,
+            claim.chain,
+        )
+        if not (last and claim.opens and claim.link == "eq" and chain.formula.follows(last.chain.formula)):
+            return None
+        # The solution for θ is often called θ̂.
+        renamed = {
+            hatted: symbol
+            for symbol in last.gap.free
+            for hatted in left.free - last.gap.free
+            if re.sub(r"_(hat|star|MLE?|MAP|mle|map)", "", hatted.name) == symbol.name
+        }
+        own = Equation(substitute(left, renamed), substitute(right, renamed), chain, line)
+        if not own.gap.free or not own.gap.free <= self._scope.definitions.reached(last.gap.free) | {
+            symbol for symbol in own.gap.free if self._scope.definitions.is_defined(symbol)
+        }:
+            return None
+        plain = replace(claim, left=Fixed([Reading(own.left)]), literal=frozenset(last.gap.free))
+        found = self._judge.usual(plain)
+        if not found or unknown_parts(own.gap) or self._judge.prove(plain):
+            return None
+        before = self._judge.usual(
+            replace(plain, left=Fixed([Reading(last.left)]), right=Fixed([Reading(last.right)]))
+        )
+        ways = list(imposed(replace(last, left=before.left, right=before.right), found)) if before else []
+        place = self._scope.line(last.line)
+        for narrowed in ways:
+            with suppress(Undecided):
+                proof = narrowed.proof()
+                self._equations.append(own)
+                return Outcome("cited", f"it follows from the equation of {place}", proof, posed=True)
+        # Only a small slip tells a wrong consequence from the second equation of a system.
+        for narrowed in ways[:2]:
+            with suppress(Undecided):
+                if (example := narrowed.refutation()) and (mended := mend(narrowed, example, frozenset())):
+                    if not (mended.free >= right.free and left not in right.free):
+                        continue
+                    self._equations.append(own)
+                    why = f"it does not follow from the equation of {place}"
+                    return Outcome("wrong", why, narrowed, example, mended, posed=True)
+        return None
+
+    def _defined_before(self, made: Definition | None, claim: Claim) -> Definition | None:
+        """An earlier definition of the same name, for the same model."""
+        earlier = self._scope.definitions.earlier(base_of(made.name), claim.chain) if made else None
+        if not (made and earlier) or earlier.optional or made.name is not claim.terms[0]:
+            return None
+        return earlier if not earlier.chain or earlier.line >= self._scope.knowledge.topic_line else None
+
+    def _naming(self, claim: Claim, made: Definition | None) -> Outcome | None:
+        """A step that introduces a name, as "Q ∝ …" does too. A word such as Posterior is no new name."""
+        (left, right), scope = claim.terms, self._scope
+        new = isinstance(left, Sym) and left not in right.free and not scope.definitions.is_defined(left)
+        labels = claim.opens and new and claim.link == "propto"
+        labels &= left not in scope.lexicon.random or left is Sym("Posterior")
+        if not (made or labels):
+            return None
+        name = made.name if made else left
+        if isinstance(name, Sym) and _RESULT.search(name.name) and not unknown_parts(right):
+            return Outcome("assumed", f"nothing was found to hold {show.plain(name)} against")
+        verb = "gives a value to" if made and made.optional else "defines"
+        return Outcome("definition", f"this {verb} {show.plain(name)}")
+
+    def _resting(self, claim: Claim, proof: Attempt) -> Outcome | None:
+        """What rests on an unchecked claim is assumed too. A chain may go on from one, as from any line."""
+        knowledge, (left, right) = self._scope.knowledge, claim.terms
+        lines = [
+            item.line
+            for item in proof.definitions
+            if item.chain and item.chain.formula.announced and item.name is left and claim.redefines
+        ]
+        for source in proof.sources:
+            if isinstance(source, Lemma) and source.assumed:
+                repeats = any(reading.term is right for reading in source.readings)
+                if repeats or not (claim.opens and knowledge.key(source.head) == knowledge.key(left)):
+                    lines.append(source.line)
+        if not lines:
+            return None
+        return Outcome("assumed", f"it rests on {self._scope.line(lines[0])}, which was not checked", proof)
+
+    def _recovered(self, thread: Thread, claim: Claim, k: int) -> Outcome | None:
+        """A slip of the pen in one line, after which the author goes on from what was meant."""
+        if not thread.doubted or k - 1 not in thread.reports or self._judge.prove(claim):
+            return None
+        (before, link), last = thread.doubted, thread.outcomes[-1]
+        skipping = replace(claim, left=before, link=composed(link, claim.link))
+        if proof := self._judge.prove(skipping):
+            there = self._scope.line(thread.chain.signs[k - 1].line)
+            return self._resting(skipping, proof) or _held(
+                proof, f"it follows from what precedes the step of {there}"
+            )
+        if last.status == "wrong" and not self._judge.judge(skipping).refuted:
+            return Outcome("undecided", "it may return to what was meant before the wrong line")
+        return None
 
     def _carried_on(self, thread: Thread, claim: Claim) -> tuple[Claim, Attempt | None]:
         """A line cannot be read one way to follow from the last, and another way to lead to the next."""
@@ -112,128 +246,76 @@ class Steps:
         ]
         return replace(claim, left=Fixed([*settled.every, *others], claim.left.complete)), None
 
-    def _is_label(self, claim: Claim) -> bool:
-        """As in "posterior ∝ …", where a word or a new letter only names the line."""
-        left, right = claim.terms
-        scope = self._scope
-        new = isinstance(left, Sym) and left not in right.free and not scope.definitions.is_defined(left)
-        return new and claim.link == "propto" and left not in scope.lexicon.random
-
-    def _recovered(self, thread: Thread, claim: Claim, k: int) -> Outcome | None:
-        """A slip of the pen in one line, after which the author goes on from what was meant."""
-        if not thread.doubted or k - 1 not in thread.reports or self._judge.prove(claim):
-            return None
-        (before, link), last = thread.doubted, thread.outcomes[-1]
-        skipping = replace(claim, left=before, link=composed(link, claim.link))
-        if not (proof := self._judge.prove(skipping)):
-            if last.status == "wrong" and not self._judge.judge(skipping, Surroundings()).refuted:
-                return Outcome("undecided", "it may return to what was meant before the wrong line")
-            return None
-        there, here = (self._scope.line(sign.line) for sign in thread.chain.signs[k - 1 : k + 1])
-        if last.status == "undecided" and claim.link in ("eq", link):
-            # The lines on both sides of it agree, so it can be held against either.
-            backwards = replace(claim, left=claim.right, link=link, right=claim.left)
-            found = self._judge.judge(backwards, Surroundings(symbols_of(claim.terms[1:])))
-            if found.status == "wrong":
-                why = f"it disagrees with line {here}, which follows from the line before this one"
-                thread.outcomes[-1] = thread.reports[k - 1] = replace(found, why=why)
-        return _held(proof, f"it follows from what precedes the step of line {there}")
-
-    def _is_current(self, earlier: Definition) -> bool:
-        return not earlier.chain or earlier.line >= self._scope.knowledge.topic_line
-
-    def _is_near(self, earlier: Definition, chain: Chain) -> bool:
-        """Whether no heading and no new statement of a model lies between two definitions."""
-        statements = self._scope.knowledge.statements.values()
-        return not earlier.chain or (
-            earlier.chain.formula.is_near(chain.formula)
-            and all(item.line < earlier.line for item in statements)
-        )
-
-    def _defined_again(self, made: Definition, earlier: Definition, outcome: Outcome, near: bool) -> Outcome:
-        scope, name = self._scope, show.plain(made.name)
-        place = f"line {scope.line(earlier.line)}" if earlier.chain else "the model"
-        one_model = near or scope.knowledge.statements or scope.lexicon.model
-        why = f"{name} is defined in another way in {place}"
-        # Far from its first definition, a letter given in other names has only been used again.
-        alike = near or outcome.mend or made.values[0].free == earlier.values[0].free
-        if outcome.status == "wrong" and one_model and alike:
-            return replace(outcome, why=f"{why}, and the two disagree")
-        if near:
-            return replace(outcome, status="undecided", why=f"{why}: {outcome.why}")
-        return Outcome("definition", f"this gives {name} a new value, after {place}")
-
-    def _reconsidered(self, claim: Claim, outcome: Outcome) -> Outcome:
-        """The step once more, under the conditions in the prose, and under other conventions."""
-        free = self._scope.definitions.reached(symbols_of(claim.terms))
-        facts = [fact for fact in self._prose.nearby(claim.chain) if fact.free and fact.free <= free]
-        if facts and (proof := self._judge.prove(replace(claim, conditions=[*claim.conditions, *facts]))):
-            return _held(proof)
-        if outcome.status == "wrong" and (broken := self._conventions.broken(claim)):
-            family, other, kept, line = broken
-            why = f"it holds only if {family} takes ({other}), but in line {self._scope.line(line)}"
-            return replace(outcome, why=f"{why} it takes ({kept})")
-        return outcome
-
-    def _derivable(self, claim: Claim, around: Surroundings) -> Outcome | None:
-        """A formula that the model or the lines above should give is not taken on trust."""
+    def _unproved(self, claim: Claim, outcome: Outcome, line: int) -> Outcome:
+        """A step that was neither proved nor found wrong may pose an equation, or state a premise."""
         (left, right), scope = claim.terms, self._scope
-        if scope.lexicon.model and isinstance(left, Prob) and not scope.knowledge.is_local(left):
-            variable = left.of[0].variable
-            if not scope.lexicon.is_data(variable):
-                return Outcome(
-                    "undecided", f"the model has no {show.plain(variable)}; use the file's letters"
-                )
-        if not unknown_parts(right) and (product := by_bayes(left, scope)):
-            outcome = self.judged(replace(claim, left=Fixed([Reading(product)]), link="propto"), around)
-            if outcome.refuted:
-                why = "it is not proportional to the likelihood times the prior, as they are stated above"
-                return Outcome("undecided", why, mend=outcome.mend)
-            return outcome if outcome.holds and claim.link == "propto" else None
-        found = []
-        for title, meant in customary(left, right, scope).items():
-            # A likelihood may leave out its constant, even after an equals sign.
-            loose = replace(claim, left=Fixed([Reading(meant)]), link="propto", head=meant, model_only=True)
-            found.append((title, self.judged(loose, around)))
-            if found[-1][1].holds:
-                return None
-        for title, outcome in found[:1]:
-            if outcome.status == "wrong":
-                why = f"if {show.plain(left)} is the {title}, it disagrees with the model"
-                return Outcome("undecided", why, mend=outcome.mend)
-        return None
-
-    def _premise(self, claim: Claim, outcome: Outcome, k: int) -> Outcome | None:
-        """A line that says what a density is cannot be checked without a model, and is taken as given."""
-        if outcome.status != "undecided":
-            return None
-        (left, right), knowledge, model = claim.terms, self._scope.knowledge, self._scope.lexicon.model
-        function = application(left) is not None and left not in unknown_parts(right)
-        line, section = claim.chain.signs[k].line, claim.chain.formula.section
-        states = k == 0 and not model and knowledge.is_local(left) and not unknown_parts(right)
-        lemmas = knowledge.lemmas(left) if k == 0 and not model and not unknown_parts(right) else []
-        # Under a new heading, another formula for the same density begins another example.
-        stale = lemmas and lemmas[0].section != section and outcome.refuted and not knowledge.statements
-        if stale or (states and (outcome.refuted or knowledge.was_given_before(left, section))):
-            knowledge.turn(line, section)
-            knowledge.forget(left)
-            return Outcome("definition", f"this states {show.plain(left)} anew")
-        if outcome.refuted:
-            return Outcome("definition", f"this states {show.plain(left)} anew") if function else None
+        if not unknown_parts(left) and claim.link == "eq" and left.free | right.free:
+            if (posed := is_equation(claim)) or (len(claim.chain.signs) == 1 and outcome.refuted):
+                self._equations.append(Equation(left, right, claim.chain, line))
+                if posed and not has_calculus(right):
+                    return Outcome("assumed", "this is an equation, and no identity", posed=True)
         if isinstance(left, Mul) and isinstance(left.factors[0], Prob) and left.factors[1] is Sym("alpha"):
             return Outcome("undecided", r"if \alpha is meant as ∝, write \propto")
-        if not outcome.attempt or any(isinstance(part, Indicator) for part in left.walk()):
-            # The probability of an event is a claim, though one that is not computed here.
+        if isinstance(left, Call) and left.function == "log" and scope.knowledge.is_local(left.arguments[0]):
+            left = left.arguments[0]
+        if not claim.opens or not (isinstance(left, Prob) or application(left)):
+            return self._premise(claim, outcome) or outcome
+        if not scope.knowledge.is_local(left):
+            return self._by_bayes(claim) or self._premise(claim, outcome) or outcome
+        if left in unknown_parts(right) or any(isinstance(part, Indicator) for part in left.walk()):
+            return outcome
+        if isinstance(left, Prob) and any(event.variable in scope.knowledge.modelled for event in left.of):
+            return outcome
+        if outcome.refuted and isinstance(left, Prob):
+            # Another prior or likelihood begins another example.
+            scope.knowledge.turn(line, claim.chain.formula.section)
+            scope.knowledge.forget(left)
+        announced = claim.chain.formula.announced or claim.terms[0] in scope.knowledge.announced
+        if outcome.refuted or announced or scope.knowledge.lemmas(left):
+            return Outcome("assumed", f"this states {show.plain(left)}, which was not checked")
+        if isinstance(left, Prob) and any(isinstance(part, Prob) for part in unknown_parts(right)):
+            return outcome
+        return self._by_custom(claim) or Outcome("definition", f"this states {show.plain(left)}")
+
+    def _by_bayes(self, claim: Claim) -> Outcome | None:
+        """A posterior, against the likelihood and the prior for which the lines above give formulas."""
+        (left, right), scope = claim.terms, self._scope
+        assert isinstance(left, Prob)
+        variable = left.of[0].variable
+        if scope.lexicon.model and not (
+            variable in scope.knowledge.modelled or scope.lexicon.is_data(variable)
+        ):
+            return Outcome("undecided", f"the model has no {show.plain(variable)}; use the file's letters")
+        if unknown_parts(right) or not (product := by_bayes(left, scope)):
             return None
-        final = outcome.attempt.evaluated
-        open_left, open_right = set(unknown_parts(final.left)), set(unknown_parts(final.right))
-        stated = [
-            part
-            for part in open_left - open_right
-            if application(part)
-            or (isinstance(part, Prob) and not any(event.variable in knowledge.modelled for event in part.of))
-        ]
-        if not (stated and (function or not any(isinstance(p, Prob) for p in open_right - open_left))):
-            stated = [right] if application(right) and not open_left and right in open_right else []
+        outcome = self.judged(replace(claim, left=Fixed([Reading(product)]), link="propto", opens=False))
+        if outcome.refuted:
+            why = "it is not proportional to the likelihood times the prior, as they are stated above"
+            return Outcome("undecided", why, mend=outcome.mend)
+        return outcome if outcome.holds and claim.link == "propto" else None
+
+    def _by_custom(self, claim: Claim) -> Outcome | None:
+        """L(θ) may be anything, but it is not passed if it is not the model's likelihood."""
+        (left, right), doubt = claim.terms, None
+        for title, meant in customary(left, right, self._scope).items():
+            # A likelihood may leave out its constant, even after an equals sign.
+            loose = replace(claim, left=Fixed([Reading(meant)]), link="propto", head=meant, model_only=True)
+            outcome = self.judged(loose)
+            if outcome.holds:
+                return None
+            if outcome.refuted and not doubt:
+                why = f"if {show.plain(left)} is the {title}, it disagrees with the model"
+                doubt = Outcome("undecided", why, mend=outcome.mend)
+        return doubt
+
+    def _premise(self, claim: Claim, outcome: Outcome) -> Outcome | None:
+        """A formula for a density or a moment, where nothing gives one to hold it against."""
+        if outcome.refuted or not outcome.attempt:
+            return None
+        final, modelled = outcome.attempt.evaluated, self._scope.knowledge.modelled
+        ours, theirs = unknown_parts(final.left), unknown_parts(final.right)
+        stated = [part for part in ours if part not in theirs and part.free.isdisjoint(modelled)]
+        if not stated or any(part not in ours for part in theirs):
+            return None
         names = ", ".join(sorted(map(show.plain, stated)))
-        return Outcome("definition", f"this is taken to state {names}", outcome.attempt) if stated else None
+        return Outcome("assumed", f"nothing was found to hold {names} against", outcome.attempt)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from derive.audit.findings import Status
 from derive.audit.judging.claims import Claim
 from derive.audit.judging.unknowns import About
 from derive.audit.judging.verdicts import Outcome
@@ -33,11 +34,12 @@ class Thread:
     head: Term | None
     abouts: list[About]
     last_step: int
-    # The symbols of the lines so far, and those of them that appeared from nowhere.
+    # The symbols of the lines so far.
     known: frozenset[Sym]
-    unexplained: frozenset[Sym] = frozenset()
     # The first line that is a formula, from which the conclusion is judged if there is no model.
     origin: Line | None = None
+    # How the head is known to be linked to that line.
+    basis: Status = "proved"
     # How the head is linked to the last line.
     link: Link = "eq"
     # The same by the author's own signs, with no slip forgiven.
@@ -57,7 +59,7 @@ class Thread:
     def tainted(self) -> bool:
         """Whether the result rests on a line that is wrong or could not be checked."""
         return any(
-            (item.status != "definition" and not item.holds and not item.holds_as)
+            (item.status not in ("definition", "assumed") and not item.holds and not item.holds_as)
             or (item.attempt and item.attempt.tainted)
             for item in self.outcomes
         )
@@ -74,11 +76,13 @@ class Thread:
         if right.first:
             self.last = Fixed([found.read[1]]) if found and outcome.holds else right
             self.last_step = k
-            named = outcome.status == "definition" and link == "propto"
-            self.origin = self.origin or next(filter(is_explicit, (left, self.last)[named:]), None)
-            if outcome.status == "undecided" and is_explicit(left):
-                self.unexplained |= right.first.term.free - self.known
-            self.known |= right.first.term.free
+            self.known |= right.first.term.free if outcome.status != "undecided" else frozenset()
+        if not self.origin and is_explicit(left) and not isinstance(self.head, Sym) and not outcome.posed:
+            self.origin = left
+        elif not self.origin:
+            self.origin = self.last if self.last and is_explicit(self.last) else None
+            if self.basis != "undecided" and not outcome.holds and outcome.status != "definition":
+                self.basis = "assumed" if outcome.status == "assumed" else "undecided"
         if found and outcome.holds and found.link != "eq" and found.about in self.abouts:
             # The choices before this one have failed, and a chain keeps to one.
             self.abouts = self.abouts[self.abouts.index(found.about) :]

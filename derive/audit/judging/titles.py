@@ -12,11 +12,13 @@ from derive.terms.names import read_name
 
 def _parts(scope: Scope, formula: Term) -> tuple[Sym, dict[str, Term]] | None:
     """The model's one unknown, and what each title means. With several, a title may speak of any."""
-    model = scope.lexicon.model
-    if not model or len(model.unknowns) != 1 or unknown_parts(formula):
+    model, stated = scope.lexicon.model, scope.knowledge.statements
+    observed = model.data if model else [name for name in stated if scope.lexicon.is_data(name)]
+    unknowns = model.unknowns if model else [name for name in stated if name not in observed]
+    if len(unknowns) != 1 or not observed or unknown_parts(formula):
         return None
-    (unknown,) = model.unknowns
-    own, data = events([unknown]), events(model.data)
+    (unknown,) = unknowns
+    own, data = events([unknown]), events(observed)
     found: dict[str, Term] = {
         "posterior": Prob(own, data),
         "likelihood": Prob(data, own),

@@ -23,9 +23,11 @@ class Unfolding:
     # The line at which the document turned to its present model.
     since: int
     choose: Chooser
-    # Names that stay as they are, and those whose optional values may be put in; None for all.
+    # Names that stay as they are, and those whose optional values are not put in.
     kept: frozenset[Sym]
-    valued: frozenset[Sym] | None
+    unvalued: frozenset[Sym]
+    # Data, which may be given a value, but stand for themselves in z = uκ + e.
+    observed: frozenset[Sym]
     used: list[Definition] = field(default_factory=list)
     _done: dict[tuple[Term, Definition | None], Term] = field(default_factory=dict)
     _picked: dict[tuple[Sym, Definition | None], tuple[Definition, Term] | None] = field(default_factory=dict)
@@ -52,9 +54,10 @@ class Unfolding:
         found = [] if symbol in self.kept else self.definitions.candidates(symbol, *place, self.since)
         found = [item for item in found if item not in self._open] or found
         general = [item for item in found if not item.optional]
-        valued = self.valued is None or symbol in self.valued
-        if len(general) < len(found) and valued and self._decided("values", 2):
+        if len(general) < len(found) and symbol not in self.unvalued and self._decided("values", 2):
             general = [item for item in found if item.optional]
+        elif symbol in self.observed:
+            return None
         if not general:
             return None
         definition = (
@@ -92,9 +95,6 @@ class Unfolding:
         if isinstance(term, Indexed) and isinstance(definition.name, Indexed):
             value = substitute(value, {base_of(definition.name.index): term.index})
         self._open.append(definition)
-        # Once a name has been given a value, the names in it may have theirs.
-        if definition.optional and self.valued is not None:
-            self.valued |= value.free
         value = self(value)
         self._open.pop()
         return value

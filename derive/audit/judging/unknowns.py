@@ -3,7 +3,7 @@
 from derive.audit.reading.lexicon import DENSITY_LETTERS, Lexicon
 from derive.audit.reading.opaque import application, unknown_parts
 from derive.terms import Call, Derivative, Event, Prob, Sym, Term, symbols
-from derive.terms.names import read_name
+from derive.terms.names import GREEK, read_name
 
 About = frozenset[Sym]
 
@@ -32,10 +32,13 @@ def abouts(head: Term, lexicon: Lexicon) -> list[About]:
     parts = unknown_parts(head)
     densities = [part for part in parts if isinstance(part, Prob)]
     of = [symbol for density in densities for symbol in _varying(density.of)]
+    given = [symbol for density in densities for symbol in _varying(density.given)]
     if parameters := [symbol for symbol in of if not lexicon.is_data(symbol)]:
         known = lexicon.model and frozenset(parameters) & frozenset(lexicon.model.unknowns)
-        return [known or frozenset(parameters)]
-    given = [symbol for density in densities for symbol in _varying(density.given)]
+        # In p(k | λ) the Latin letter may be data, and the density a likelihood.
+        latin = not known and all(read_name(symbol.name).stem not in (*GREEK, "p") for symbol in parameters)
+        greek = [symbol for symbol in given if latin and read_name(symbol.name).stem in GREEK]
+        return [known or frozenset(parameters), *_subsets(greek, lexicon)[:1]]
     if of:
         sample = all(
             lexicon.is_indexed(read_name(symbol.name).stem) and symbol.name.isalpha() for symbol in of

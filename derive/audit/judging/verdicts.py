@@ -1,22 +1,24 @@
 """Judges one step under all its ordinary readings."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
 from derive.audit.findings import Status
+from derive.audit.judging.accusation import distant, is_equation, one_sided, open_ended, undefined
 from derive.audit.judging.attempts import Attempt, Doubt
 from derive.audit.judging.claims import Claim, Scope
-from derive.audit.judging.excuses import Surroundings, certain_excuse, one_sided, possible_excuse
 from derive.audit.judging.matrices import Misfit
-from derive.audit.judging.mend import Mend, mend, mend_sign
+from derive.audit.judging.mend import mend, mend_sign
 from derive.audit.judging.preparation import attempt
+from derive.audit.judging.rounding import is_rounded
 from derive.audit.judging.unknowns import is_logarithm
-from derive.audit.reading.choices import explore
+from derive.audit.reading.choices import Chooser, explore
 from derive.audit.reading.opaque import application, has_calculus, unknown_parts
 from derive.audit.show import plain
 from derive.kernel import Counterexample, Link, TooLarge, Undecided
-from derive.terms import Moment, Prob
+from derive.terms import Call, Moment, Prob, Sym, Term
 
 MAX_ATTEMPTS = 200
 # Mending costs far more than judging, and a report of hundreds of errors is not read to its end.
@@ -29,11 +31,13 @@ class Outcome:
     why: str = ""
     attempt: Attempt | None = None
     example: Counterexample | None = None
-    mend: Mend | None = None
+    mend: Term | None = None
     # For an equals sign that is too strong, the link that does hold.
     holds_as: Link | None = None
     # Whether every reading was refuted, even if the step is not called wrong.
     refuted: bool = False
+    # Whether it is an equation, which holds only for some values.
+    posed: bool = False
 
     @property
     def holds(self) -> bool:
@@ -66,9 +70,9 @@ class Judge:
                 seen.add((found.key, found.binding))
                 try:
                     proof = found.proof()
-                    if not found.mixed:
+                    if not found.by_precision:
                         return proof, failed, doubts
-                    why = f"it holds only if {found.mixed} takes a variance here and a precision there"
+                    why = f"it holds only if {found.by_precision} takes a precision, which is not said"
                     doubts.append(Doubt("lines", Undecided(why)))
                 except TooLarge as error:
                     if found.binding:
@@ -79,7 +83,12 @@ class Judge:
             doubts.append(Doubt("lines", Undecided("the notation has too many readings; add brackets")))
         return None, failed, doubts
 
-    def judge(self, claim: Claim, around: Surroundings) -> Outcome:
+    def usual(self, claim: Claim) -> Attempt | None:
+        """The attempt under the most usual choices."""
+        found = attempt(self.scope, claim, Chooser(()))
+        return found if isinstance(found, Attempt) else None
+
+    def judge(self, claim: Claim) -> Outcome:
         proof, binding, doubts = self._search(claim)
         if proof:
             return Outcome(proof.status, attempt=proof)
@@ -89,56 +98,81 @@ class Judge:
             binding, doubts = by_lines, [doubt for doubt in doubts if doubt.view == "lines"]
         if doubts or not binding:
             return Outcome("undecided", str(doubts[0].cause) if doubts else "no reading could be compared")
-        examples = []
+        refuted = []
         for found in binding:
             try:
                 example = found.refutation()
             except Undecided as doubt:
                 return self._hinted(found, str(doubt))
             if example is None:
-                return self._unrefuted(claim, around, found)
-            examples.append(example)
-        outcome = Outcome("wrong", "", binding[0].concrete, examples[0], refuted=True)
-        if excuse := certain_excuse(claim, binding[0].concrete, examples[0], around):
-            return replace(outcome, status="undecided", why=excuse)
-        outcome = replace(outcome, holds_as=self._weaker(claim, binding[0]))
-        undefined = one_sided(binding[0].concrete)
-        for found, example in islice(zip(binding, examples, strict=True), 4):
-            if self._mends < MAX_MENDS and (mended := mend(found.concrete, example, undefined)):
-                outcome = replace(outcome, attempt=found.concrete, example=example, mend=mended)
-                break
-        self._mends += 1
-        excuse = (
-            "" if outcome.mend or outcome.holds_as else possible_excuse(claim, binding[0].concrete, around)
-        )
-        return replace(outcome, status="undecided", why=excuse) if excuse else outcome
+                return self._unrefuted(claim, found)
+            if is_rounded(found.concrete, example):
+                return Outcome("undecided", "the sides agree only after rounding; ≈ would say so")
+            refuted.append((found.concrete, example))
+        return self._accused(claim, refuted)
 
-    def _unrefuted(self, claim: Claim, around: Surroundings, found: Attempt) -> Outcome:
-        missing = unknown_parts(found.evaluated.left) + unknown_parts(found.evaluated.right)
+    def _accused(self, claim: Claim, refuted: list[tuple[Attempt, Counterexample]]) -> Outcome:
+        """Every reading has a counterexample, which alone does not make the step wrong."""
+        found, example = refuted[0]
+        spared = Outcome("undecided", "", found, refuted=True)
+        if is_equation(claim):
+            return replace(spared, why="it is no identity; it may be an equation to solve, or a condition")
+        if why := distant(claim, found):
+            if self.scope.lexicon.model and found.sources and not claim.model_only:
+                if (own := self.judge(replace(claim, model_only=True))).status == "wrong":
+                    return own
+            return replace(spared, why=why)
+        if why := undefined(claim, found) or self._in_one_unknown(claim, found):
+            return replace(spared, why=why)
+        outcome = Outcome("wrong", "", found, example, holds_as=self._weaker(claim, found), refuted=True)
+        if self._mends < MAX_MENDS:
+            self._mends += 1
+            for other, point in refuted[:4]:
+                if mended := mend(other, point, frozenset(one_sided(found))):
+                    return replace(outcome, attempt=other, example=point, mend=mended)
+        # = for ∝ is a known slip in a density.
+        slip = outcome.holds_as and not found.inside and found.right.free
+        if not slip and (why := open_ended(claim, found)):
+            return replace(spared, why=why)
+        return outcome
+
+    def _in_one_unknown(self, claim: Claim, found: Attempt) -> str:
+        """Without a model, a joint density may be meant as a function of one unknown at a time."""
+        if found.link == "eq" or len(found.about) == 1 or self.scope.lexicon.model:
+            return ""
+        singles = [frozenset((Sym(s.name),)) for s in found.about & found.left.free & found.right.free]
+        proof = singles and self.prove(replace(claim, abouts=sorted(singles, key=str)))
+        return f"it holds only as a function of {plain(*proof.about)} alone" if proof else ""
+
+    def _unrefuted(self, claim: Claim, found: Attempt) -> Outcome:
+        with suppress(Undecided):
+            if positive := found.unstated_signs:
+                replace(found, conditions=[*found.conditions, *positive]).proof()
+                why = f"it holds if {', '.join(map(plain, positive))}, which the text does not say"
+                return Outcome("undecided", why)
+        missing = unknown_parts(found.concrete.left) + unknown_parts(found.concrete.right)
         if missing:
             return Outcome("undecided", f"no formula is known for {plain(missing[0])}", found)
         if found.link == "eq" and claim.abouts and isinstance(found.read[0].term, Prob):
             # Two sides that are not even proportional are not equal, whatever the constant.
-            looser = self.judge(replace(claim, link="propto"), around)
+            looser = self.judge(replace(claim, link="propto"))
             if looser.status == "wrong":
                 return looser
             if looser.holds:
-                return Outcome(
-                    "undecided", "the sides are proportional, but the constant could not be checked", found
-                )
-        why = "it could be neither proved nor refuted"
-        return (
-            self._hinted(found, why)
-            if has_calculus(found.evaluated.right)
-            else Outcome("undecided", why, found)
-        )
+                why = "the sides are proportional, but the constant could not be checked"
+                return Outcome("undecided", why, found)
+        return self._hinted(found, "it could be neither proved nor refuted")
 
     def _hinted(self, found: Attempt, why: str) -> Outcome:
         mended = None
         if has_calculus(found.right) and self._mends < MAX_MENDS:
             self._mends += 1
             mended = mend_sign(found)
-        why = "an integral may diverge, and the step holds once a sign is changed" if mended else why
+        why = (
+            "the integrals could not be compared, but the step holds once a sign is changed"
+            if mended
+            else why
+        )
         return Outcome("undecided", why, found, mend=mended)
 
     def _weaker(self, claim: Claim, found: Attempt) -> Link | None:
@@ -150,6 +184,7 @@ class Judge:
         moment = any(isinstance(part, Moment) and not application(part) for part in head.walk())
         if found.link != "eq" or found.about.isdisjoint(found.left.free) or evidence or moment:
             return None
-        links: list[Link] = ["const"] if is_logarithm(head) else ["propto"]
-        links += ["const"] * (not unknown_parts(head))
-        return next((link for link in links if self.prove(replace(claim, link=link))), None)
+        link: Link = "const" if is_logarithm(head) else "propto"
+        function = head.arguments[0] if isinstance(head, Call) else head
+        named = application(function) or any(isinstance(part, Prob) for part in head.walk())
+        return link if named and self.prove(replace(claim, link=link)) else None

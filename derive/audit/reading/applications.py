@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from derive.audit.reading import vocabulary as v
 from derive.audit.reading.densities import Densities
-from derive.audit.reading.layout import Item, Row, divided, states_range, written
+from derive.audit.reading.layout import Item, Row, divided, everywhere, states_range, written
 from derive.audit.reading.lexicon import DENSITY_LETTERS
-from derive.audit.reading.opaque import applied
+from derive.audit.reading.opaque import UNDER, applied
 from derive.audit.reading.scripts import is_label, letter_of, name_of
 from derive.audit.reading.shorthand import RUNNING, at_bar, with_runs
 from derive.audit.reading.tokens import Unreadable
@@ -29,7 +29,7 @@ from derive.terms import (
 )
 from derive.terms.names import Name
 
-_FUNCTION_LETTERS = ("f", "g", "h", "q", "L", "l", "ell", "F", "H", "Phi", "psi")
+_FUNCTION_LETTERS = ("f", "g", "h", "q", "L", "l", "ell", "F", "H", "M", "Phi", "psi")
 
 
 class Applications(Densities):
@@ -37,17 +37,29 @@ class Applications(Densities):
         """A letter before a bracket as a function, or None where it is a factor."""
         text, inside = item.text, with_runs(bracket.parts[0])
         bar, pieces = at_bar(inside), divided(inside, ",")
-        plain = item.sub is None and not item.primes and item.kind != "accent"
         if special := None if bar else self._special(item, pieces):
             return special
+        if written(item.sup or ()) == "-1" and (item.kind == "WORD" or text in _FUNCTION_LETTERS):
+            if bracket.text == "()" and not self._is_factor(item._replace(sup=None), bracket):
+                return applied(f"{(name_of(item) or (text,))[0]}⁻¹", list(map(self._argument, pieces)))
         if (item.sup is not None and not is_label(item.sup)) or (
             item.primes and self.lexicon.primes_transpose
         ):
             return None
-        if text in v.MOMENTS and plain and (item.kind == "WORD" or bar or text not in self.lexicon.values):
+        averages = item.kind == "WORD" or bar or text not in self.lexicon.values or bracket.text == "[]"
+        if text in v.MOMENTS and averages:
             given = self.events(bar[1]) if bar else ()
-            if given is not None:
-                return Moment(cast(Any, v.MOMENTS[text]), self.point(bar[0] if bar else inside), given)
+            if given is not None and not item.primes and item.sup is None:
+                # E_q and E are two operators.
+                under = events([Sym(UNDER + written(item.sub))] if item.sub else [])
+                body = self.point(bar[0] if bar else inside)
+                return Moment(cast(Any, v.MOMENTS[text]), body, under + given)
+        if item.primes and not bar and text in _FUNCTION_LETTERS and len(inside) == 1:
+            slope = self.application(item._replace(primes=0), bracket)
+            if slope and isinstance(variable := self.point(inside), Sym):
+                for _ in range(item.primes):
+                    slope = Derivative(slope, variable)
+                return slope
         listed = len(pieces) > 1 or (bool(inside) and inside[0].kind == "run")
         if density := None if bar else self.subscripted(item, inside):
             return density
@@ -56,11 +68,9 @@ class Applications(Densities):
         ):
             return None
         # In p_X(x) and f_{θ|X}(θ | x) the subscript only repeats the arguments.
-        repeats = item.sub is not None and all(
-            part.kind == "SIGN" or written((part._replace(sub=None),)).lower() in written(inside).lower()
-            for part in item.sub
-        )
-        if text in DENSITY_LETTERS and (plain or repeats) and item.sup is None:
+        letters = {part.text.lower() for row in everywhere(inside) for part in row}
+        repeats = all(part.kind == "SIGN" or part.text.lower() in letters for part in item.sub or ())
+        if text in DENSITY_LETTERS and repeats and item.sup is None and not item.primes:
             of, given = self.events(bar[0] if bar else inside), self.events(bar[1]) if bar else ()
             if of and given is not None:
                 return Prob(of, given)
@@ -70,18 +80,7 @@ class Applications(Densities):
         # p(a | b, c) and p(a, b | c) are two functions.
         name += "|" * len(divided(bar[0], ",")) if bar and text in (*DENSITY_LETTERS, *v.MOMENTS) else ""
         arguments = divided(inside, ",", ";", "mid", *("|" if bar else ""))
-        values = [self._argument(piece) for piece in arguments]
-        if (
-            item.primes
-            and text in _FUNCTION_LETTERS
-            and text != "f"
-            and isinstance(variable := values[0], Sym)
-        ):
-            slope = applied(name.rstrip("'"), values)
-            for _ in range(item.primes):
-                slope = Derivative(slope, variable)
-            return slope
-        return applied(name, values)
+        return applied(name, list(map(self._argument, arguments)))
 
     def _special(self, item: Item, pieces: list[Row]) -> Term | None:
         """Γ, the multivariate Γ, B and logit."""
@@ -120,6 +119,8 @@ class Applications(Densities):
             return False
         if bracket.text != "()" or bracket.primes:
             return True
+        if usual and item.sub and number and not lone and not any(part.is_sign("+", "-") for part in inside):
+            return bool(self._choose(2))
         if not lone:
             return number or not (text in _FUNCTION_LETTERS or text in self.lexicon.functions)
         if (usual and not (number or bracket.sup)) or (self.side == (item, bracket) and not bracket.sup):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from derive.audit.reading.choices import Chooser
 from derive.audit.reading.layout import Item, Row, everywhere, written
 from derive.audit.reading.lexicon import Lexicon
-from derive.audit.reading.scripts import letter_of, limits_of, name_of, sample_of
+from derive.audit.reading.scripts import condition_of, letter_of, limits_of, name_of, sample_of
 from derive.audit.reading.shorthand import gathered, subscripts
 from derive.audit.reading.tokens import Unreadable
 from derive.audit.reading.vocabulary import CONSTANT_WORDS
@@ -17,9 +17,12 @@ from derive.terms import (
     Add,
     Big,
     Div,
+    Indicator,
     Integral,
     Mul,
     Neg,
+    Pow,
+    Relation,
     Sym,
     Term,
     call,
@@ -55,6 +58,11 @@ def _uses(row: Row, index: str) -> bool:
     return False
 
 
+def _is_index(operator: Item, index: str) -> bool:
+    """Whether one letter runs, which it does not under Σ with xᵢ = 1 or i, j beneath it."""
+    return any(item.text == index and item.sub is None for item in operator.sub or ())
+
+
 def _ends_sum(item: Item) -> bool:
     return item.kind == "OPERATOR" or (item.kind == "WORD" and item.text.lower() in CONSTANT_WORDS)
 
@@ -78,6 +86,9 @@ class Arithmetic(ABC):
     @abstractmethod
     def operand(self, row: Row, k: int) -> tuple[Term, int]:
         """The factor that starts at a position, and the position after it."""
+
+    @abstractmethod
+    def conditions(self, row: Row) -> tuple[Relation, ...]: ...
 
     @contextmanager
     def binding(self, index: str, unwritten: bool = False) -> Iterator[None]:
@@ -226,6 +237,8 @@ class Arithmetic(ABC):
             )
         if first and any(item.kind == "RELATION" or item.is_sign(",") for item in first):
             raise Unreadable("the range of a sum or product is not of the form i = 1, …, n")
+        if written(operator.sub or ()) not in ("", "1") and not _is_index(operator, index):
+            raise Unreadable("the range of a sum or product is not of the form i = 1, …, n")
         variable = self._summed(operator, index, rest, first, last)
 
         def goes_on(j: int) -> bool:
@@ -242,6 +255,9 @@ class Arithmetic(ABC):
 
         with self.binding(index, unwritten):
             body, end = self.reach(row, k + 1, goes_on)
+            if condition := condition_of(operator):
+                chosen = Indicator(self.conditions(condition))
+                body = Mul((chosen, body)) if operator.text == "sum" else Pow(body, chosen)
         if variable:
             lower = self.expression(first) if first else MINUS_INFINITY
             upper = self.expression(last) if last else INFINITY

@@ -9,9 +9,9 @@ from derive.audit.reading.families import family_named
 from derive.audit.reading.layout import MAX_MARKS, Row, lay_out
 from derive.audit.reading.marker import Marker, is_known_word
 from derive.audit.reading.marks import Mark, depth_change, outermost
+from derive.audit.reading.outline import Formula
 from derive.audit.reading.rows import OPERATIONS, SPACING, clauses_of, rows_of, visible_marks
 from derive.audit.reading.shorthand import at_bar
-from derive.audit.reading.sources import Formula
 from derive.audit.reading.tokens import Unreadable
 from derive.audit.reading.vocabulary import CLOSING, GAPS, INVISIBLE, OPENING, RELATIONS, SIGNS
 from derive.terms.names import GREEK
@@ -21,13 +21,17 @@ JUDGED = ("=", ":=", "propto", "const", "sim")
 ORDERS = ("<", "<=", ">", ">=", "in")
 _SOLVING = re.compile(
     r"\b(set|sett\w+|solv\w+|equat(e|es|ing)|zero|if|iff|when|whenever|unless|such that|subject to"
-    r"|suppose|assum\w+|requir\w+|constraint|condition|satisf\w+)\b[^.]*$",
+    r"|suppose|assum\w+|requir\w+|constraints?|conditions?|satisf\w+|match\w*)\b[^.]*$",
     re.IGNORECASE,
 )
 _RECOGNISED = re.compile(
     r"(?i)\W*((which|this|that) is|(which )?we recogni[sz]e( this| it)? as"
     r"|(so|hence|thus|therefore),? the posterior( distribution)? is)"
     r"( proportional to)?( the (kernel|density|pdf|form) of)?( an?| the)?"
+)
+_POSTERIOR_IS = re.compile(
+    r"(?i)\bposterior( distribution| density)?( is| will be| becomes| follows)"
+    r"( (then|thus|therefore|again|also|now|given by))*( an?| the)?\W*$"
 )
 # A sentence that goes on in another way may truncate the law, or change its variable.
 _UNQUALIFIED = re.compile(
@@ -72,6 +76,8 @@ class Chain:
     aside: bool = False
     # After an arrow, as when an equation is being solved.
     implied: bool = False
+    # Before an arrow, or a lone equation with another under it.
+    leads_on: bool = False
     # Inequalities written beside the chain.
     conditions: list["Chain"] = field(default_factory=list)
 
@@ -136,18 +142,20 @@ def _labelled(formula: Formula, body: list[Mark], label: list[Mark]) -> Iterator
             yield chain
 
 
-def _names_result(formula: Formula, row: list[Mark], chain: Chain) -> bool:
-    """As in "which is the kernel of a Gamma(a + Σxᵢ, b + n)", just after a chain for a posterior."""
-    head, marks = chain.sides[0].row, visible_marks(row)
-    said = _RECOGNISED.fullmatch(" ".join(formula.before.split())) and _UNQUALIFIED.match(formula.after)
-    if not (said and chain.formula.section == formula.section):
-        return False
+def _is_worked_law(formula: Formula, marks: list[Mark]) -> bool:
+    """A family with its arguments, and no more. Gamma(α, β) in bare letters may only name the family."""
+    named = family_named(marks[0].text) and all(mark.kind != "RELATION" for mark in marks)
+    worked = any(mark.kind in ("SUB", "PRIME", "NUMBER", "STACK") or mark.text == "+" for mark in marks)
+    return bool(named and worked and _UNQUALIFIED.match(formula.after))
+
+
+def _is_continued_in_words(chain: Chain, formula: Formula) -> bool:
+    """As by "which is the kernel of a", just after a chain for a posterior."""
+    head = chain.sides[0].row
     bar = at_bar(head[1].parts[0]) if len(head) == 2 and head[1].kind == "bracket" else None
     posterior = bar and len(bar[0]) == 1 and bar[0][0].text in (*GREEK, "p")
-    named = family_named(marks[0].text) and all(mark.kind != "RELATION" for mark in marks)
-    # Gamma(α, β) in bare letters may only name the family.
-    worked = any(mark.kind in ("SUB", "PRIME", "NUMBER", "STACK") or mark.text == "+" for mark in marks)
-    return bool(posterior and named and worked and chain.signs and chain.signs[-1].text in ("=", "propto"))
+    said = _RECOGNISED.fullmatch(" ".join(formula.before.split())) and formula.follows(chain.formula)
+    return bool(posterior and said and chain.signs and chain.signs[-1].text in ("=", "propto"))
 
 
 def _unreadable(formula: Formula, why: str) -> Iterator[Chain]:
@@ -200,14 +208,13 @@ def read_chains(formulas: Iterable[Formula]) -> list[Chain]:
             continue
         for body, label in marker.labels:
             chains += _labelled(formula, body, label)
-        if (
-            len(rows) == 1
-            and chains
-            and chains[-1] is running.get(0)
-            and _names_result(formula, rows[0], chains[-1])
-        ):
-            _extend(chains[-1], [Mark("RELATION", "sim", rows[0][0].line), *rows[0]])
-            rows = []
+        if len(rows) == 1 and _is_worked_law(formula, visible_marks(rows[0])):
+            law = [Mark("RELATION", "sim", rows[0][0].line), *rows[0]]
+            if chains and chains[-1] is running.get(0) and _is_continued_in_words(chains[-1], formula):
+                _extend(chains[-1], law)
+                continue
+            if _POSTERIOR_IS.search(" ".join(formula.before.split())):
+                rows = [[Mark("WORD", "Posterior", law[0].line), *law]]
         for row in rows:
             main: Chain | None = None
             for clause in clauses_of(row):
@@ -229,6 +236,8 @@ def read_chains(formulas: Iterable[Formula]) -> list[Chain]:
                         (formula.inline and len(rows) == 1) or worded,
                         clause.after == "implies",
                     )
+                    if chains and (chain.implied or (chains[-1].formula is formula and main is None)):
+                        chains[-1].leads_on = chain.implied or len(chains[-1].signs) == 1
                     chains.append(chain)
                 _extend(chain, clause.marks)
                 if main and chain.is_condition:

@@ -51,6 +51,8 @@ class Densities(Conditions):
         family = family_named("Binomial" if word == "B" else word)
         if family is None or (item.kind == "LETTER" and word in GREEK and word != "Gamma"):
             return None
+        if family.name == "Uniform" and "discrete uniform" in self.lexicon.prose:
+            return None
         parted = self._parted(item, family, with_runs(row[end].parts[0]))
         if parted is None:
             return None

@@ -74,7 +74,7 @@ def _conventions(
     ]
     if not any(keywords):
         if word in R_DENSITIES:
-            laws = [law for law in laws if " ".join(law.keywords) == R_DENSITIES[word][1]]
+            laws = [law for law in laws if " ".join(law.keywords) in R_DENSITIES[word][1].split(", ")]
         laws = laws if word in R_DENSITIES else modelled or laws
     free = not any(keywords) and word not in R_DENSITIES
     for law in laws:

@@ -17,6 +17,7 @@ from derive.terms.names import GREEK, Name, read_name
 DENSITY_LETTERS = ("p", "P", "f", "pi", "xi", "Pr", "Prob")
 _SPREADS = ("sigma", "tau", "s", "S", "omega", "v", "gamma", "delta", "kappa", "phi", "eta", "nu", "varsigma")
 _DATA_LETTERS = ("x", "y", "z", "X", "Y", "Z", "D", "data", "Data")
+_INDICES = ("i", "j", "k")
 _SIZES = ("n", "N", "m", "M", "K", "T", "J")
 
 
@@ -76,6 +77,9 @@ class Lexicon:
         # The same within each section, since a known σ of one example is the unknown of the next.
         self.random_in = {section: self._variables(names) for section, names in local.items()}
         self.pi_varies = "pi" in self._powered or Name("pi") in self._random or Name("pi") in self._modelled
+        # Whether e stands alone on a left side, as an error or an unknown does.
+        self.e_stands = any(chain.signs and chain.sides[0].row == (Item("LETTER", "e"),) for chain in chains)
+        self.prose = " ".join(dict.fromkeys(chain.formula.before for chain in chains)).lower()
         self.e_varies = Name("e") in self._modelled or Name("e") in self._random
 
     def _variables(self, names: set[Name]) -> set[Sym]:
@@ -93,10 +97,11 @@ class Lexicon:
                     )
                     letters = {item.text for row in inside for item in row if item.kind == "LETTER"}
                     self._drawn.setdefault(found[0], letters - {found[0].stem} - set("xyXY"))
-        applied = head[1:] if head and head[0].text in ("log", "ln") else head
-        if chain.signs and len(applied) == 2 and applied[0].bare and applied[1].text == "()":
-            self._heads[applied[0].text].append((chain.sides[0].position, applied[1]))
-        elif chain.signs and len(head) == 1 and head[0].bare and head[0].text in self._heads:
+        for side in chain.sides[:-1][:2]:
+            applied = side.row[1:] if side.row and side.row[0].text in ("log", "ln") else side.row
+            if len(applied) == 2 and applied[0].bare and applied[1].text == "()":
+                self._heads[applied[0].text].append((side.position, applied[1]))
+        if chain.signs and len(head) == 1 and head[0].bare and head[0].text in self._heads:
             self._heads[head[0].text].append((chain.sides[0].position, None))
         if chain.is_listing and len(head) == 1:
             self._survey_sum(
@@ -232,7 +237,9 @@ class Lexicon:
 
     def is_index(self, letter: str, stem: str) -> bool:
         """Whether a subscript outside any sum runs over the sample, as in xᵢ but not μₙ."""
-        return letter in self._indexed.get(stem, ()) and letter not in _SIZES
+        known = self._indexed.get(stem, set())
+        alike = letter in _INDICES and not known.isdisjoint(_INDICES) and letter not in self._counts
+        return (letter in known or alike) and letter not in _SIZES
 
     def is_count(self, symbol: Sym) -> bool:
         """Whether a name that the model does not have is the size of some sum."""

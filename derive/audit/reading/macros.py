@@ -1,6 +1,5 @@
 """The document's own macros, expanded by substitution. Nothing else of TeX is run."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,11 +7,12 @@ from dataclasses import dataclass
 from derive.audit.reading.tokens import Stream, Token, tokenise
 from derive.errors import InputError
 from derive.files import read_text
+from derive.includes import beside
 
 MAX_TOKENS_PER_USE = 20_000
 MAX_TOKENS_PER_FILE = 2_000_000
 MAX_LOADED, MAX_LOADED_BYTES = 20, 300_000
-_LOADERS = {"\\input": ".tex", "\\include": ".tex", "\\usepackage": ".sty"}
+LOADERS = {"\\input": ".tex", "\\include": ".tex", "\\usepackage": ".sty"}
 # Stands, with the macro's name after it, for an expansion that was given up.
 ENDLESS = "\\endless:"
 _COMMANDS = {"\\newcommand", "\\renewcommand", "\\providecommand", "\\DeclareRobustCommand"}
@@ -37,7 +37,7 @@ class Macros:
         self._file = file
         self._known: dict[str, _Macro] = {}
         self._spent = 0
-        self._loaded = set[str]()
+        self.loaded = set[str]()
 
     def expand(self, tokens: list[Token]) -> Iterator[Token]:
         stream = Stream(tokens)
@@ -47,10 +47,10 @@ class Macros:
             token = stream.take()
             if token.text in DEFINERS:
                 self._define(token.text, stream)
-            elif token.text in _LOADERS and token.text not in self._known:
+            elif token.text in LOADERS and token.text not in self._known:
                 stream.option()
                 for name in "".join(item.text for item in stream.argument()).split(","):
-                    self._load(name.strip(), _LOADERS[token.text])
+                    self.load(name.strip(), LOADERS[token.text])
             elif (macro := self._known.get(token.text)) is None:
                 yield token
             else:
@@ -67,22 +67,20 @@ class Macros:
                     stream.take()
                 yield Token(ENDLESS + outermost.text, outermost.line)
 
-    def _load(self, name: str, suffix: str) -> None:
+    def load(self, name: str, suffix: str) -> None:
         """Takes the macros of a file beside the document, and nothing else of it."""
-        path = os.path.join(os.path.dirname(self._file), name if name.endswith(suffix) else name + suffix)
-        if os.path.isabs(name) or path in self._loaded or len(self._loaded) >= MAX_LOADED:
-            return
-        if os.path.isfile(path):
-            self._loaded.add(path)
+        path = beside(self._file, name.removesuffix(suffix) + suffix)
+        if path and path not in self.loaded and len(self.loaded) < MAX_LOADED:
+            self.loaded.add(path)
             # Without the file its macros are unknown, and the lines that use them say so.
             with suppress(InputError):
                 stream = Stream(tokenise(read_text(path, MAX_LOADED_BYTES)))
                 while stream:
                     if (text := stream.take().text) in DEFINERS:
                         self._define(text, stream)
-                    elif text in _LOADERS:
+                    elif text in LOADERS:
                         stream.option()
-                        self._load("".join(item.text for item in stream.argument()), _LOADERS[text])
+                        self.load("".join(item.text for item in stream.argument()), LOADERS[text])
 
     def _spend(self, tokens: int, use: Token) -> None:
         self._spent += tokens

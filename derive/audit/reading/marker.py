@@ -25,25 +25,7 @@ _CONSTANT_PHRASE = re.compile(
     r"(\b(?P<open>of|on|in|to|involving|involve|without|w\.?r\.?t\.?)|\$\)?)"
 )
 _PROSE = frozenset(
-    [
-        "where",
-        "with",
-        "for",
-        "and",
-        "if",
-        "so",
-        "since",
-        "as",
-        "by",
-        "or",
-        "when",
-        "then",
-        "thus",
-        "hence",
-        "otherwise",
-        "i.e.",
-        "s.t.",
-    ]
+    re.findall(r"\S+", "where with for and if so since as by or when then thus hence otherwise i.e. s.t.")
 )
 _SIMPLE = {
     **{text: ("LETTER", name) for text, name in v.LETTERS.items()},
@@ -95,6 +77,21 @@ class Marker:
                 _append(marks, Mark(*_SIMPLE[text], line))
             elif text.isascii() and text.isalnum():
                 marks += _run(token, stream)
+            elif text == "{" and marks and marks[-1].text in ("log", "ln"):
+                # In \ln{w}^2 the braces are meant as brackets.
+                inner = self._marks(stream.until("}"))
+                marks += [Mark("OPEN", "(", line), *inner, Mark("CLOSE", ")", line)]
+            elif text == "^" and stream.peek().isdigit():
+                # θ^11 prints as θ¹1, which nobody means.
+                digits = ""
+                while stream.peek().isdigit():
+                    digits += stream.take().text
+                marks += [Mark("SUP", "^", line), *braced([Mark("NUMBER", digits, line)], line)]
+            elif text == "\\begin{array}" and marks and marks[-1].kind == "OPEN" and marks[-1].text != "{":
+                stream.argument()
+                marks += self._environment(
+                    "pmatrix" if marks[-1].text == "(" else "bmatrix", line, stream, "array"
+                )
             elif text in ("^", "_") and marks and marks[-1].kind == "RELATION":
                 marks[-1] = _annotated(marks[-1], self._argument(stream))
             else:
@@ -200,7 +197,7 @@ class Marker:
             return [Mark("BAD", f"the macro {text.removeprefix(ENDLESS)} expands without end", line)]
         return [Mark("BAD", "a } has no {" if text == "}" else f"{text} is not known", line)]
 
-    def _environment(self, name: str, line: int, stream: Stream) -> list[Mark]:
+    def _environment(self, name: str, line: int, stream: Stream, closing: str = "") -> list[Mark]:
         if name in v.ROW_ENVIRONMENTS:
             place = stream.option()
             if place is not None and name != "empheq" and spelled(place) not in list("tbc"):
@@ -209,13 +206,14 @@ class Marker:
                 stream.argument()
             return []
         body = list[Token]()
-        while stream and not (token := stream.take()).text.startswith(f"\\end{{{name}"):
+        while stream and not (token := stream.take()).text.startswith(f"\\end{{{closing or name}"):
             body.append(token)
         found = None
         if name in ("cases", "dcases"):
             found = as_cases(self._marks(body), line)
         elif re.fullmatch("[pb]?(small)?matrix", name):
-            marks, factor = self._marks(body), stream.next_visible() not in _AFTER_A_VALUE
+            marks = self._marks(body)
+            factor = bool(closing) or stream.next_visible() not in _AFTER_A_VALUE
             found = (name == "pmatrix" and factor and as_binomial(marks, line)) or as_list(marks, line)
         return found or [Mark("BAD", f"the environment {name} is not read", line)]
 
@@ -316,7 +314,10 @@ def _run(first: Token, stream: Stream) -> list[Mark]:
                 stream.push([token])
                 break
             text += char
-        return [Mark("NUMBER", text, line)]
+        ahead = [stream.take() for _ in range(min(5, len(stream)))]
+        thousands = len(text) <= 3 and "." not in text and re.match(r",000(?!\d)", spelled(ahead))
+        stream.push(ahead[4:] if thousands else ahead)
+        return [Mark("NUMBER", text + "000" if thousands else text, line)]
     while stream.peek().isalpha() and stream.peek().isascii():
         text += stream.take().text
     called = stream.peek() in ("(", "\\left") and text[0].isupper() and family_named(text) is not None

@@ -65,6 +65,9 @@ class Meaning(Applications):
         if letter_of(item):
             if is_bracket(row, k + 1) and (value := self.application(item, row[k + 1])) is not None:
                 return self.raised(value, row[k + 1].sup), k + 2
+            if item.text == "E" and "E" in self.lexicon.functions and k + 1 < len(row):
+                if row[k + 1].kind != "SIGN":
+                    raise Unreadable("a mean without brackets is not read")
             if density := self.subscripted(item, ()):
                 return density, k + 1
             return self.symbol(item), k + 1
@@ -196,6 +199,8 @@ class Meaning(Applications):
                 )
             else:
                 items.append(self.expression(piece))
+        if len(items) == 1 and not (isinstance(items[0], Big) and items[0].operator == kind):
+            raise Unreadable(f"only a {kind} of listed values or over the sample is read")
         term = Call(kind, tuple(items)) if len(items) > 1 else items[0]
         return self.raised(term, row[k + 1].sup if listed else None), k + 2
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from derive.terms import Derivative, Event, Integral, Moment, Prob, Sym, Term
 
+# Before the subscript of a mean, which is kept as one more condition.
+UNDER = "#under "
 _PREFIX = "#function "
 # A stand-in for the word "const", and for the point of a density that is written without one.
 CONSTANT, SOME_POINT = Sym("const"), Sym("#point")

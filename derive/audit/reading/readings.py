@@ -92,8 +92,8 @@ class Fixed:
         return len(self.every) == 1
 
     @property
-    def first(self) -> Reading:
-        return self.every[0]
+    def first(self) -> Reading | None:
+        return next(iter(self.every), None)
 
 
 # One side of a step.

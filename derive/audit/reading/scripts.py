@@ -1,6 +1,8 @@
 """What the accents and scripts of a letter spell: a name with an exponent, or the limits of a sum."""
 
-from derive.audit.reading.layout import Item, Row, divided, written
+import re
+
+from derive.audit.reading.layout import Item, Row, divided, states_range, written
 from derive.terms.names import Name
 
 _DECORATIONS = ("*", "star")
@@ -27,8 +29,8 @@ def is_label(script: Row) -> bool:
         return False
     item = script[0]
     lone = item.kind == "bracket" and item.text == "()" and item.bare
-    counter = lone and written(item.parts[0]) in ("t", "t+1", "t-1", "i", "j", "s", "0", "1", "2")
-    return counter or item.is_sign(*_DECORATIONS, "+", "-") or (item.kind == "WORD" and item.bare)
+    counter = lone and re.fullmatch(r"-?[A-Za-z]|\d|[ijklmrst][+-]1|old|new|rep", written(item.parts[0]))
+    return bool(counter) or item.is_sign(*_DECORATIONS, "+", "-") or (item.kind == "WORD" and item.bare)
 
 
 def name_of(item: Item, *without: str) -> tuple[Name, Row | None] | None:
@@ -41,6 +43,9 @@ def name_of(item: Item, *without: str) -> tuple[Name, Row | None] | None:
         written(tuple(part for part in piece if part.text not in without))
         for piece in divided(letter.sub or (), ",", "mid", "|")
     ]
+    if letter.sub and letter.sub[0].text in without and any(pieces):
+        # x_{i1} is not x_{1i}.
+        pieces.insert(0, "·")
     exponent = letter.sup
     if exponent and (is_label(exponent) or exponent[0].is_sign(*_DECORATIONS)):
         label = written(exponent[:1])
@@ -49,9 +54,15 @@ def name_of(item: Item, *without: str) -> tuple[Name, Row | None] | None:
     return Name(letter.text, accents, tuple(filter(None, pieces)), letter.primes), exponent
 
 
+def condition_of(operator: Item) -> Row:
+    """The xᵢ = 1 of a sum over i: xᵢ = 1."""
+    pieces = divided(operator.sub or (), ":", "|", "mid")
+    return pieces[1] if len(pieces) == 2 and len(pieces[0]) == 1 and states_range(pieces[1]) else ()
+
+
 def limits_of(operator: Item) -> tuple[str | None, Row | None, Row | None]:
     """The index, first value and last value of a sum, each as far as it is written."""
-    below = operator.sub or ()
+    below = divided(operator.sub or (), ":", "|", "mid")[0] if condition_of(operator) else operator.sub or ()
     signs = [k for k, item in enumerate(below) if item.kind == "RELATION"]
     if not signs:
         return (

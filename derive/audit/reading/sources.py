@@ -3,16 +3,19 @@
 import json
 import json.decoder
 import json.scanner
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from derive.audit.reading.macros import DEFINERS, Macros
+from derive.audit.reading.macros import DEFINERS, LOADERS, Macros
+from derive.audit.reading.outline import EXERCISE, Formula, Heading, exercises
 from derive.audit.reading.tokens import PARAGRAPH, Stream, Token, tokenise
 from derive.errors import InputError
 from derive.files import read_text
+from derive.includes import MAX_INCLUDED, beside, in_latex_line, in_markdown_line
 
 MAX_BYTES, MAX_NOTEBOOK_BYTES = 3_000_000, 50_000_000
 _LATEX, _MARKDOWN = (".tex", ".ltx", ".rnw"), (".md", ".markdown", ".qmd", ".rmd")
@@ -21,9 +24,24 @@ _DISPLAYS = (
 )
 _DISPLAY = re.compile(rf"\\begin\{{(?:{_DISPLAYS}|empheq|math)\*?\}}")
 _CLOSING = {"$": "$", "$$": "$$", "\\[": "\\]", "\\(": "\\)"}
-_HEADINGS = {"\\part", "\\chapter", "\\section", "\\subsection", "\\subsubsection", "\\paragraph"} | {
-    f"\\begin{{{name}}}" for name in ("example", "exercise", "problem", "question")
+SUFFIXES = (*_LATEX, *_MARKDOWN, ".ipynb")
+_EXERCISES = {"\\question"} | {
+    f"\\begin{{{name}}}" for name in ("exercise", "problem", "question", "homeworkProblem")
 }
+_RUN_IN = 9
+_HEADINGS = {
+    **{f"\\{name}": level for level, name in enumerate(("part", "chapter", "section", "subsection"))},
+    **dict.fromkeys(("\\subsubsection", "\\paragraph", "\\begin{example}"), 4),
+    **dict.fromkeys(_EXERCISES, 5),
+}
+_BOLD_EXERCISE = re.compile(rf"\{{{EXERCISE}[ ~]*\d")
+# Environments that say in LaTeX what Markdown says in words.
+_SPOKEN = {
+    f"\\{edge}{{{name}}}": word
+    for name in ("theorem", "thm", "lemma", "proposition", "corollary", "claim")
+    for edge, word in (("begin", "\nTheorem: "), ("end", "\nProof: "))
+} | {PARAGRAPH: "   \n"}
+_FRONT_MATTER = re.compile(r"\s*---\n.*?\n---", re.DOTALL)
 _LATEX_CODE = re.compile(
     r"^[^%\n]*?\\begin\{(verbatim\*?|Verbatim|lstlisting|minted|comment|tikzpicture)\}.*?(?:\\end\{\1\}|\Z)"
     r"|^<<[^\n]*>>=.*?(?:^@|\Z)|^[ \t]*\\iffalse\b.*?(?:\\fi\b|\\else\b|\Z)|^[ \t]*\\end\{document\}.*",
@@ -34,7 +52,8 @@ _INSIDE = r"(?:(?!\n```|\n\#{1,6}[ ]).){0,100000}?"
 _MARKDOWN_PART = re.compile(
     rf"""^[ \t>]*(?P<fence>```++|~~~++)[ \t]*(?P<language>[^\n`]*)(?P<code>\n.*?)(?:^[ \t>]*(?P=fence)|\Z)
     | <!--.*?(?:-->|\Z) | \\\$
-    | (?P<heading>^\#{{1,6}}[ ])
+    | ^(?P<heading>\#{{1,6}})[ ](?=(?P<title>[^\n]*))
+    | ^\*\*(?=(?P<bold>{EXERCISE}[ ]?\d[^\n]*)) | (?<=[^\n]\n)(?P<underlined>===+)[ ]*$
     | `\$(?P<ticked>[^`\n]+?)\$` | \$`(?P<gitlab>[^`\n]+)`\$
     | (?<!`)(?P<ticks>`++)[^\n]{{0,2000}}?(?P=ticks)
     | \$\$(?P<dollars>{_INSIDE})\$\$
@@ -45,74 +64,105 @@ _MARKDOWN_PART = re.compile(
     | (?P<unclosed>(?:\$\$|\\begin\{{(?:{_DISPLAYS})\*?\}})(?:(?!\n[ \t]*\n).)*)
     | \$(?!\d[\d,.]*[ ,;]+[a-z]{{2,}}\b(?:[^$\\]|\\.){{0,500}}\s\$)  # a price
         (?P<dollar>(?:[^$\\\n]|\\.|\n(?![ \t]*\n)){{1,5000}})\$(?!\d)
-    | (?P<macro>(?:{"|".join(map(re.escape, sorted(DEFINERS)))})\b[^\n]*)""",
+    | (?P<macro>(?:{"|".join(map(re.escape, sorted({*DEFINERS, *LOADERS})))})\b[^\n]*)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
+_DISPLAYED = ("dollars", "square", "environment", "unclosed")
+_INLINE = ("dollar", "round", "ticked", "gitlab")
 _ESCAPED = {"\\_": "_", "\\*": "*", "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 _ESCAPE = re.compile(r"\\\\|\\[_*]|&(?:amp|lt|gt);")
-_REMEMBERED = 200
-_FORESEEN = 24
+_REMEMBERED, _FORESEEN = 600, 40
 
 
-@dataclass(frozen=True)
-class Formula:
-    """One display or inline formula, with its macros expanded. `before` is the prose that leads up to it."""
-
-    tokens: list[Token]
-    inline: bool
-    section: int
-    before: str
-    closed: bool = True
-    slide: int = 0
-    # The first words that follow it.
-    after: str = ""
-
-    def is_near(self, other: "Formula") -> bool:
-        """Whether no heading, and no whole slide, lies between the two."""
-        return self.section == other.section and abs(self.slide - other.slide) <= 1
+class Place(NamedTuple):
+    file: str
+    line: int
+    cell: int | None = None
 
 
 @dataclass(frozen=True)
 class Source:
-    formulas: list[Formula]
-    # For a notebook, the line of the file and the cell of each line of its Markdown.
-    places: list[tuple[int, int]] | None = None
-
-    def place(self, line: int) -> tuple[int, int | None]:
-        return self.places[line - 1] if self.places else (line, None)
+    exercises: dict[str, list[Formula]]
+    # Where each line of the text comes from, with included files in place.
+    places: list[Place]
+    # Every file that was read.
+    files: list[str]
 
 
 def read_source(file: str) -> Source:
     suffix = Path(file).suffix.lower()
-    if suffix not in (*_LATEX, *_MARKDOWN, ".ipynb"):
+    if suffix not in SUFFIXES:
         raise InputError(f"cannot tell the format of {file}; it must end in .tex, .md, .qmd, .Rmd or .ipynb")
+    macros, headings, read = Macros(file), list[Heading](), [file]
     if suffix == ".ipynb":
-        return _notebook(file)
+        formulas, places = _notebook(file, macros, headings)
+    else:
+        lines = list(_lines(file, read))
+        text, places = "\n".join(line for line, _ in lines), [place for _, place in lines]
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{file} is too large with the files that it includes")
+        if suffix in _MARKDOWN:
+            _load_header(file, text, macros)
+        formulas = list((_latex if suffix in _LATEX else _markdown)(text, macros, headings))
+    return Source(exercises(formulas, headings), places, [*read, *macros.loaded])
+
+
+def _lines(file: str, read: list[str]) -> Iterator[tuple[str, Place]]:
+    """The lines of a file with those of the files that it includes, each once. `read[0]` is the main file."""
     text = re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES))
     if "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save the file as UTF-8")
-    return Source(list((_latex if suffix in _LATEX else _markdown)(text, Macros(file))))
+    latex = read[0].lower().endswith(_LATEX)
+    if latex:
+        text = _LATEX_CODE.sub(lambda code: "\n" * code[0].count("\n"), text)
+    for number, line in enumerate(text.split("\n"), 1):
+        done = 0
+        for path, start, stop in (in_latex_line if latex else in_markdown_line)(line, read[0]):
+            if len(read) <= MAX_INCLUDED and not any(os.path.samefile(path, other) for other in read):
+                read.append(path)
+                yield line[done:start], Place(file, number)
+                yield from _lines(path, read)
+                done = stop
+        yield line[done:], Place(file, number)
 
 
-def _latex(text: str, macros: Macros) -> Iterator[Formula]:
-    text = _LATEX_CODE.sub(lambda code: "\n" * code[0].count("\n"), text)
-    stream, section, prose = Stream(list(macros.expand(tokenise(text)))), 0, list[str]()
-    slide = 0
+def _load_header(file: str, text: str, macros: Macros) -> None:
+    """The macros of the files that the YAML header, or that of the project, names."""
+    headers = [found[0] for found in [_FRONT_MATTER.match(text)] if found]
+    for name in ("_quarto.yml", "_output.yml", "_metadata.yml"):
+        if path := beside(file, name):
+            headers.append(read_text(path, MAX_BYTES))
+    for name, suffix in re.findall(r"([\w./-]{1,200})(\.tex|\.sty)\b", "\n".join(headers)):
+        macros.load(name, suffix)
+
+
+def _ahead(stream: Stream, count: int) -> str:
+    tokens = [stream.take() for _ in range(min(count, len(stream)))]
+    stream.push(tokens)
+    return "".join(token.text for token in tokens)
+
+
+def _latex(text: str, macros: Macros, headings: list[Heading]) -> Iterator[Formula]:
+    stream, prose = Stream(list(macros.expand(tokenise(text)))), list[str]()
     while stream:
         token = stream.take()
         opening = "$$" if token.text == "$" and stream.skip("$") else token.text
         if opening in _CLOSING or _DISPLAY.fullmatch(opening):
             body, closed = _formula(stream, _CLOSING.get(opening) or opening.replace("begin", "end", 1))
             body = body if opening in _CLOSING else [token, *body]
-            ahead = [stream.take() for _ in range(min(_FORESEEN, len(stream)))]
-            stream.push(ahead)
-            before, after = "".join(prose[-_REMEMBERED:]), "".join(item.text for item in ahead)
-            yield Formula(body, opening in ("$", "\\("), section, before, closed, slide, after)
+            before, after = "".join(prose[-_REMEMBERED:]), _ahead(stream, _FORESEEN)
+            yield Formula(body, opening in ("$", "\\("), len(headings), before, closed, after)
             prose = []
-        else:
-            section += opening in _HEADINGS
-            slide += opening in ("\\frame", "\\begin{frame}")
-            prose.append(" " if opening[0] in "\\{}" else opening)
+            continue
+        if opening in _HEADINGS:
+            title = _ahead(stream, _FORESEEN).partition("}")[0]
+            if opening in _EXERCISES:
+                title = "Exercise " + (title[1:] if re.fullmatch(r"[{\[][\d.]+", title) else "")
+            headings.append(Heading(_HEADINGS[opening], title))
+        elif opening == "\\textbf" and _BOLD_EXERCISE.match(title := _ahead(stream, _FORESEEN)):
+            if not "".join(prose[-3:]).strip():
+                headings.append(Heading(_RUN_IN, title))
+        prose.append(_SPOKEN.get(opening) or (" " if opening[0] in "\\{}" else opening))
 
 
 def _formula(stream: Stream, closing: str) -> tuple[list[Token], bool]:
@@ -133,22 +183,14 @@ def _formula(stream: Stream, closing: str) -> tuple[list[Token], bool]:
     return body, False
 
 
-def _markdown(text: str, macros: Macros, first_line: int = 1, section: int = 0) -> Iterator[Formula]:
+def _markdown(text: str, macros: Macros, headings: list[Heading], first_line: int = 1) -> Iterator[Formula]:
     line, counted, prose_start = first_line, 0, 0
     for part in _MARKDOWN_PART.finditer(text):
-        section += bool(part["heading"])
-        kinds = (
-            "dollars",
-            "square",
-            "environment",
-            "unclosed",
-            "dollar",
-            "round",
-            "ticked",
-            "gitlab",
-            "macro",
-        )
-        kind = next((kind for kind in kinds if part[kind]), None)
+        if part["heading"]:
+            headings.append(Heading(len(part["heading"]), part["title"]))
+        elif part["bold"] or part["underlined"]:
+            headings.append(Heading(_RUN_IN, part["bold"] or ""))
+        kind = next((kind for kind in (*_DISPLAYED, *_INLINE, "macro") if part[kind]), None)
         if (part["language"] or "").strip("{} \t") in ("math", "=latex", "=tex"):
             kind = "code"
         if kind is None:
@@ -165,16 +207,10 @@ def _markdown(text: str, macros: Macros, first_line: int = 1, section: int = 0) 
             body = re.sub(r"\n[ \t]*>", "\n", body)
         tokens = list(macros.expand(tokenise(body.removeprefix("$$"), line)))
         if kind != "macro":
-            inline = kind in kinds[4:] or (kind == "dollars" and "\n" not in body and lead[-1:].isalpha())
+            inline = kind in _INLINE or (kind == "dollars" and "\n" not in body and lead[-1:].isalpha())
             before = text[max(prose_start, part.start() - _REMEMBERED) : part.start()]
-            yield Formula(
-                tokens,
-                inline,
-                section,
-                before,
-                kind != "unclosed",
-                after=text[part.end() : part.end() + _FORESEEN],
-            )
+            after = text[part.end() : part.end() + _FORESEEN]
+            yield Formula(tokens, inline, len(headings), before, kind != "unclosed", after)
             prose_start = part.end()
 
 
@@ -210,20 +246,19 @@ def _cells(file: str, text: str) -> Iterable[tuple[int, list[_Placed]]]:
     raise InputError(f"{file} is not a notebook: it has no list of cells, each with a type and a source")
 
 
-def _notebook(file: str) -> Source:
-    text, macros = read_text(file, MAX_NOTEBOOK_BYTES), Macros(file)
-    formulas, places = list[Formula](), list[tuple[int, int]]()
-    line, counted, section, size = 1, 0, 0, 0
+def _notebook(file: str, macros: Macros, headings: list[Heading]) -> tuple[list[Formula], list[Place]]:
+    text = read_text(file, MAX_NOTEBOOK_BYTES)
+    formulas, places = list[Formula](), list[Place]()
+    line, counted, size = 1, 0, 0
     for number, pieces in _cells(file, text):
         first_line, fresh = len(places) + 1, True
         for piece in pieces:
             line += text.count("\n", counted, piece.offset)
             counted = piece.offset
-            places += [(line, number)] * (fresh + piece[:-1].count("\n"))
+            places += [Place(file, line, number)] * (fresh + piece[:-1].count("\n"))
             fresh = piece.endswith("\n")
         cell = "".join(pieces).replace("\r", "")
         if (size := size + len(cell)) > MAX_BYTES:
             raise InputError(f"{file} is too large: the limit is {MAX_BYTES:,} characters of Markdown")
-        formulas += _markdown(cell, macros, first_line, section)
-        section += len(re.findall(r"^#{1,6} ", cell, re.MULTILINE))
-    return Source(formulas, places)
+        formulas += _markdown(cell, macros, headings, first_line)
+    return formulas, places

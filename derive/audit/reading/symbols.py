@@ -82,7 +82,7 @@ class Symbols(Arithmetic):
             raise Unreadable(f"{letter.text} is not read")
         if plain and letter.text == "pi" and not is_label(letter.sup or ()) and self._is_circle_number:
             return self.raised(PI, letter.sup)
-        if plain and letter.text == "e" and not lexicon.e_varies:
+        if plain and letter.text == "e" and not lexicon.e_varies and (letter.sup or not lexicon.e_stands):
             return call("exp", self.expression(letter.sup)) if letter.sup else E
         if letter.sub and is_bracket(letter.sub, 0, "(") and len(letter.sub) == 1:
             if extreme := self._order_statistic(letter):
@@ -91,7 +91,8 @@ class Symbols(Arithmetic):
         indices = [name for name in marked if name in self.bound]
         if not indices or len(marked) == 2:
             indices = [name for name in marked[-2:] if name in indices or lexicon.is_index(name, letter.text)]
-        indices = list(dict.fromkeys(indices))
+        if len(set(indices)) < len(indices):
+            raise Unreadable("an entry of a diagonal is not read")
         if len(indices) > 2:
             raise Unreadable("a name with three indices is not read")
         index: Term | None = lexicon.index(indices[0]) if indices else None

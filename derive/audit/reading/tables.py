@@ -38,13 +38,14 @@ def as_list(marks: list[Mark], line: int) -> list[Mark]:
 
 def as_cases(marks: list[Mark], line: int) -> list[Mark] | None:
     """The sum of each value times the indicator of its case. What is left over must have the value 0."""
-    terms: list[Mark] = []
+    terms, whole = list[Mark](), False
     for row in _cut(marks, "ROW"):
         cells = _cut(row, "COLUMN")
         if len(cells) != 2:
             return None
         value, condition = map(_trimmed, cells)
         if [mark.text for mark in value] == ["0"]:
+            whole = True
             continue
         if any(mark.kind == "RELATION" for mark in outermost(value)):
             return None
@@ -54,4 +55,6 @@ def as_cases(marks: list[Mark], line: int) -> list[Mark] | None:
         # x = 0, 1, 2, … only says that x is a count.
         if not any(mark.text == "dots" for mark in condition):
             terms += _bracketed(condition, "[]", line)
-    return _bracketed(terms, "()", line) if terms else None
+    # A table of values at some points says nothing of the others.
+    partial = not whole and any(mark.text == "=" for mark in terms)
+    return _bracketed(terms, "()", line) if terms and not partial else None

@@ -83,30 +83,35 @@ COLOURED = _commands("textcolor colorbox class cssId style htmlClass")
 TEXTS = _commands("text textrm textit textbf textsf texttt textnormal textup textsc mbox hbox emph")
 UPRIGHT = _commands("mathrm operatorname mathit mathsf mathtt")
 # Environments that only arrange rows, with the number of arguments that each takes.
-ROW_ENVIRONMENTS = dict.fromkeys(
-    [
-        "align",
-        "aligned",
-        "flalign",
-        "eqnarray",
-        "equation",
-        "gather",
-        "gathered",
-        "multline",
-        "multlined",
-        "displaymath",
-        "dmath",
-        "split",
-        "math",
-        "subequations",
-    ],
-    0,
-) | dict.fromkeys(("alignat", "alignedat", "array", "IEEEeqnarray", "empheq"), 1)
+_PLAIN_ROWS = (
+    "align aligned flalign eqnarray equation gather gathered multline multlined displaymath dmath split math"
+    " subequations"
+)
+ROW_ENVIRONMENTS = dict.fromkeys(_PLAIN_ROWS.split(), 0) | dict.fromkeys(
+    ("alignat", "alignedat", "array", "IEEEeqnarray", "empheq"), 1
+)
 
 CONSTANT_WORDS = frozenset(["const", "constant", "constants", "cst", "cte", "cnst"])
 MOMENTS = _meaning({"mean": "E Mean mean", "variance": "Var var V Variance", "mode": "mode Mode"})
 FUNCTION_WORDS = frozenset(
-    ["exp", "log", "ln", "max", "min", "det", "tr", "Tr", "trace", "etr", "sqrt", "logit", "Pr", "Prob"]
+    [
+        "exp",
+        "log",
+        "ln",
+        "max",
+        "min",
+        "det",
+        "tr",
+        "Tr",
+        "trace",
+        "etr",
+        "sqrt",
+        "logit",
+        "Pr",
+        "Prob",
+        "Cov",
+        "cov",
+    ]
 )
 # Spellings of families beside the catalogue's own names, without case, hyphens or spaces.
 FAMILY_WORDS = _meaning(
@@ -125,11 +130,11 @@ FAMILY_WORDS = _meaning(
 )  # fmt: skip
 # R's densities, with the parameterisation that R gives their unnamed arguments.
 R_DENSITIES = {
-    "dnorm": ("Normal", "mean sd"), "dlnorm": ("LogNormal", "mean sd"), "dgamma": ("Gamma", "shape rate"),
+    "dnorm": ("Normal", "mean sd, mean var"), "dlnorm": ("LogNormal", "mean sd"),
     "dbeta": ("Beta", "alpha beta"), "dbinom": ("Binomial", "n p"), "dpois": ("Poisson", "rate"),
     "dexp": ("Exponential", "rate"), "dunif": ("Uniform", "lower upper"), "dgeom": ("Geometric", "p"),
     "dnbinom": ("NegativeBinomial", "r p"), "dcauchy": ("Cauchy", "loc scale"),
-    "dweibull": ("Weibull", "shape scale"),
+    "dweibull": ("Weibull", "shape scale"), "dgamma": ("Gamma", "shape rate"),
 }  # fmt: skip
 KEYWORDS = _meaning(
     {

@@ -1,0 +1,45 @@
+"""The files that a document takes in with \\input, \\include, a Quarto shortcode or a knitr child."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAX_INCLUDED = 200
+_LATEX = re.compile(r"\\\\|\\%|(?P<comment>%)|\\(?:input|include|subfile)\s*\{(?P<name>[^{}#\\]+)\}")
+_MARKDOWN = re.compile(
+    r"""\{\{<\s*include\s+["']?(?P<name>[^\s"'>]+)["']?\s*>\}\}"""
+    r"""|^```+\s*\{r[^}]*\bchild\s*=\s*["'](?P<child>[^"']+)["'][^}]*\}"""
+)
+
+
+class Inclusion(NamedTuple):
+    """The command stands from `start` up to `stop` in its line."""
+
+    path: str
+    start: int
+    stop: int
+
+
+def beside(document: str, name: str) -> str | None:
+    """The file that a relative name means, if there is one."""
+    path = os.path.normpath(os.path.join(os.path.dirname(document), name))
+    return path if not os.path.isabs(name) and os.path.isfile(path) else None
+
+
+def in_latex_line(line: str, main: str) -> Iterator[Inclusion]:
+    """As in TeX, every name is taken from the folder of the main file."""
+    for found in _LATEX.finditer(line):
+        if found["comment"]:
+            return
+        name = (found["name"] or "").strip()
+        if name and (path := beside(main, name.removesuffix(".tex") + ".tex")):
+            yield Inclusion(path, *found.span())
+
+
+def in_markdown_line(line: str, main: str) -> Iterator[Inclusion]:
+    for found in _MARKDOWN.finditer(line):
+        name = found["name"] or found["child"]
+        if name.lower().endswith((".md", ".qmd", ".rmd", ".tex")) and (path := beside(main, name)):
+            # A child's chunk keeps its opening fence, which the closing one needs.
+            yield Inclusion(path, found.start(), found.start() if found["child"] else found.end())
