@@ -46,6 +46,7 @@ class Ensembles:
                 f"the general sampler takes up to {MAX_NUMBERS} unknown numbers, not {space.size}; "
                 "Gibbs sampling takes more, but needs every full conditional to be a known family"
             )
+        space.require_rectangular("the ensemble sampler")
         self._space, self._random = space, random
         self.walkers = max(_LEAST_WALKERS, 2 * space.size + 2)
         check_room(space.size, chains * self.walkers, self.first)

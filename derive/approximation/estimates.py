@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from derive.moves.chain import Section
 from derive.numeric.formulas import Formulas
 from derive.printing.boxes import Box
 from derive.render.figures import figure
-from derive.terms import ONE, Component, Indexed, Sym, Term, base_of, number
+from derive.terms import ONE, Component, Sym, Term, indexed, indices_of, number
 
 _MOST_ROWS, _NONE = 10, "–"
 
@@ -41,29 +42,51 @@ def shown(value: float, digits: int = 6, places: int | None = None) -> Box | Non
     return figure(arb(float(f"{value:.{digits}g}") if places is None else round(float(value), places)))[1]
 
 
+def _trimmed(values: Any, present: Any) -> Any:
+    if present.all():
+        return plain(values)
+    rows = zip(values, present, strict=True)
+    return [_trimmed(row, own) for row, own in rows if own.ndim or own]
+
+
 class Flat:
     """Every number of every unknown, in one list."""
 
     def __init__(self, model: Model, compiled: Formulas) -> None:
         self._typed = model.as_typed
-        self._entries = [draw.density.at for draw in model.priors]
-        self.shapes = {base_of(entry): compiled.typed_shape(entry) for entry in self._entries}
-        ends = np.cumsum([0, *map(math.prod, self.shapes.values())]).tolist()
+        self._entries = {draw.variable: draw.density.at for draw in model.priors}
+        self.shapes = {v: compiled.typed_shape(entry) for v, entry in self._entries.items()}
+        # Ragged rows are padded to these shapes, and the list leaves the padding out.
+        self._present = {v: compiled.present(entry) for v, entry in self._entries.items()}
+        self._counts = [int(present.sum()) for present in self._present.values()]
+        ends = np.cumsum([0, *self._counts]).tolist()
         self.places = {variable: slice(*ends[k : k + 2]) for k, variable in enumerate(self.shapes)}
         self.size: int = ends[-1]
 
     def by_name(self, values: Any) -> dict[str, Any]:
-        return {
-            self._typed(v): plain(values[self.places[v]].reshape(shape)) for v, shape in self.shapes.items()
-        }
+        return {self._typed(v): self.nested(v, self.padded(v, values[self.places[v]])) for v in self.shapes}
+
+    def padded(self, variable: Sym, values: Any) -> Any:
+        """From the unknown's numbers along the last axis to its shape, with NaN beyond a short row."""
+        if (present := self._present[variable]).all():
+            return values.reshape(values.shape[:-1] + present.shape)
+        full = np.full(values.shape[:-1] + present.shape, np.nan)
+        full[..., present] = values
+        return full
+
+    def nested(self, variable: Sym, values: Any) -> Any:
+        """Lists without the padding, from an array that begins with the axes of the unknown's indices."""
+        depth = len(indices_of(self._entries[variable]))
+        present = self._present[variable]
+        return _trimmed(values, present.any(axis=tuple(range(depth, present.ndim))))
 
     def among(self, variables: Collection[Sym]) -> Any:
         """For each number, whether it belongs to one of the variables."""
-        return np.concatenate([np.full(math.prod(shape), v in variables) for v, shape in self.shapes.items()])
+        return np.repeat([variable in variables for variable in self.shapes], self._counts)
 
     def covariances(self, between: Callable[[slice], Any]) -> dict[str, Any]:
         """Of each vector, as `derive posterior` gives it."""
-        vectors = (entry for entry in self._entries if isinstance(entry, Sym) and entry.shape[1:] == (ONE,))
+        vectors = (v for v, entry in self._entries.items() if entry is v and entry.shape[1:] == (ONE,))
         found = {
             self._typed(vector): plain(np.atleast_2d(between(self.places[vector]))) for vector in vectors
         }
@@ -71,14 +94,10 @@ class Flat:
 
     def label(self, position: int) -> Term:
         variable = next(v for v, place in self.places.items() if position < place.stop)
-        found: Term = Sym(variable.name)
-        for k in np.unravel_index(position - self.places[variable].start, self.shapes[variable]):
-            found = (
-                Indexed(found, number(int(k) + 1))
-                if isinstance(found, Sym)
-                else Component(found, number(int(k) + 1))
-            )
-        return found
+        place = np.flatnonzero(self._present[variable])[position - self.places[variable].start]
+        indices = [number(int(k) + 1) for k in np.unravel_index(place, self.shapes[variable])]
+        depth = max(1, len(indices_of(self._entries[variable])))
+        return reduce(Component, indices[depth:], indexed(Sym(variable.name), indices[:depth]))
 
     def rows(self, cells: Callable[[int], Sequence[Box | None]]) -> Mapping[str, Any]:
         """The fields of a table with a row for each number, or for the first few of a long unknown."""

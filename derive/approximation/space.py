@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from scipy import special
 
 from derive.approximation.logs import LogPosterior
 from derive.errors import InputError
-from derive.numeric.arrays import Arrays
+from derive.numeric.arrays import Arrays, Function
 from derive.numeric.ends import Axis, wrapped
 from derive.numeric.formulas import Formulas
 from derive.printing import source
-from derive.terms import ONE, Draw, Sym, range_of
+from derive.terms import ONE, Draw, Relation, Sym, range_of
 
 # How many numbers one evaluation may hold at once.
 _CHUNK = 2**20
@@ -81,7 +82,9 @@ class Space:
     def __init__(self, log: LogPosterior, compiled: Formulas) -> None:
         self.compiled = compiled
         unknowns = log.model.unknowns
-        self._facts = [
+        self.entries = {draw.variable: draw.density.at for draw in log.model.priors}
+        self._present = np.concatenate([compiled.present(entry).ravel() for entry in self.entries.values()])
+        self.facts = [
             fact
             for fact in log.context.facts
             if not fact.free.isdisjoint(unknowns)
@@ -93,13 +96,20 @@ class Space:
         ends = np.cumsum([0, *(block.count for block in self.blocks)]).tolist()
         self.places = [slice(*ends[k : k + 2]) for k in range(len(self.blocks))]
         self.size: int = ends[-1]
-        self._guards = [compiled.function(fact) for fact in self._facts]
+        self._guards = [self.guard(fact) for fact in self.facts]
         self._formula = compiled.function(log.formula, log.context)
         self.cost = compiled.cost + self.size
 
+    def guard(self, fact: Relation) -> Function:
+        """Where a fact holds, as it does in padding."""
+        compiled, holds = self.compiled, self.compiled.function(fact)
+        masks = (compiled.mask(index) for index in compiled.plates if index in fact.free)
+        padding = [~mask[(..., *[None] * len(fact.slack.shape))] for mask in masks if mask is not None]
+        return lambda arrays: reduce(np.logical_or, padding, holds(arrays))
+
     def _block(self, draw: Draw, discrete: bool, unknowns: tuple[Sym, ...]) -> Block:
         variable, entry = draw.variable, draw.density.at
-        shape = self.compiled.shape(entry)
+        shape = self.compiled.typed_shape(entry)
         if range_of(variable):
             if discrete:
                 raise InputError(f"{source(variable)} is a list of counts, which cannot be sampled")
@@ -107,13 +117,13 @@ class Space:
         if variable.shape and variable.shape[1] is not ONE:
             return Definite(variable, shape)
         lower, upper = -math.inf, math.inf
-        for fact in self._facts:
+        for fact in self.facts:
             smaller, larger = fact.ordered
             other = smaller if larger is entry else larger
             if entry in fact.children and other.free.isdisjoint(unknowns):
                 # Entries share the widest range; the facts themselves are tested at every point.
                 ends = self.compiled.function(other)({}) * (1 if larger is entry else -1)
-                end = float(np.min(ends) if draw.index else np.max(ends))
+                end = float(np.min(ends) if draw.plates else np.max(ends))
                 lower, upper = (max(lower, end), upper) if larger is entry else (lower, min(upper, -end))
         if discrete:
             lower, upper = np.ceil(lower), np.floor(upper) + 1
@@ -128,7 +138,7 @@ class Space:
         arrays, total, count = {}, 0.0, len(coordinates)
         for block, place in zip(self.blocks, self.places, strict=True):
             value, slopes = block.point(coordinates[:, place])
-            arrays[block.variable] = value.reshape(count, *block.shape)
+            arrays[block.variable] = self.compiled.laid_out(self.entries[block.variable], value)
             total = total + slopes.reshape(count, -1).sum(axis=1)
         return arrays, total
 
@@ -143,9 +153,17 @@ class Space:
 
     def flat(self, arrays: Arrays) -> Any:
         """A row for each point, with every number of every unknown."""
-        return np.concatenate(
-            [arrays[b.variable].reshape(len(arrays[b.variable]), -1) for b in self.blocks], 1
-        )
+        typed = (self.compiled.as_typed(entry, arrays[variable]) for variable, entry in self.entries.items())
+        rows = np.concatenate([value.reshape(len(value), -1) for value in typed], axis=1)
+        return rows if self._present.all() else rows[:, self._present]
+
+    def require_rectangular(self, method: str) -> None:
+        """Padding has coordinates too, along which the posterior is flat."""
+        for variable, entry in self.entries.items():
+            if not self.compiled.present(entry).all():
+                raise InputError(
+                    f"{method} cannot take {source(variable)}, whose rows differ in length; Gibbs sampling can"
+                )
 
     def height(self, arrays: Arrays) -> Any:
         """The log posterior in the unknowns' own scale, up to a constant; −∞ outside their ranges."""

@@ -1,8 +1,8 @@
 """The compiler from terms to functions of NumPy arrays, in floating point and in logarithms.
 
-The axes of a value are, in order: any that run over points, rows or arms; one for each plate, which is a size
-that an index runs to; and its own, one for a list and two for a matrix. An axis along which nothing varies
-has length one, or is left out in front. A sum over a plate keeps its axis, so all terms broadcast together.
+The axes of a value are, in order: any that run over points, rows or arms; one for each index; and its own,
+one for a list and two for a matrix. An axis along which nothing varies has length one, or is left out in
+front. A sum over an index keeps its axis, so all terms broadcast together. Ragged rows are padded.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from scipy import special
 from derive.algebra import as_product, by_gamma
 from derive.catalogue import is_circular
 from derive.kernel.balls import ORDERS, NoValue
+from derive.numeric.indexing import LIST, Summation, gathered, hides, labels_in
 from derive.numeric.shortcuts import gamma_ratios, log_bessel_k, log_shortcut, shortcut
 from derive.terms import (
     TWO,
@@ -43,13 +44,17 @@ from derive.terms import (
     Neg,
     Num,
     Pow,
+    Range,
     Relation,
     Sym,
     Term,
     Transpose,
     call,
+    entry_at,
+    indices_of,
     number,
     substitute,
+    under,
 )
 from derive.terms.vectors import Filled, Unit, as_filled
 
@@ -77,13 +82,14 @@ _CONSTANTS = {"pi": np.pi, "e": np.e, "infinity": np.inf}
 _MOST_CANCELLED = 1e6
 _LOG_GAMMAS = special.gammaln(np.arange(4096.0))
 _REDUCTIONS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+_NEUTRAL = {"sum": 0.0, "prod": 1.0, "max": -np.inf, "min": np.inf}
 
 
 class Compiler:
-    """`lists` gives the size of each index that runs over the entries of a list.
+    """With `known`, which has the plates, whatever does not move is worked out once.
 
-    With `known`, which has the plates, whatever does not move is worked out once. Without it every symbol is
-    read from the arrays, and x[i] is x row by row. If `wary`, what floats cannot hold to ten digits is NaN.
+    Without it every symbol is read from the arrays, x[i] is x row by row, and an index in `lists`, which
+    gives its size, runs along the last axis. If `wary`, what floats cannot hold to ten digits is NaN.
     """
 
     def __init__(self, lists: Mapping[Sym, Term], known: Formulas | None = None, wary: bool = False) -> None:
@@ -125,13 +131,17 @@ class Compiler:
                 return self.value(self._known.definition(term))
             case Sym():
                 return lambda arrays: arrays[term]
+            case Indexed() | Component() if self._known:
+                return self._picked(self._known, term)
+            case Entrywise() if self._known:
+                return self._listed(self._known, term)
             case Indexed(whole, Sym()) | Component(whole, Sym()):
                 # The values of a name already lie along the axis of its index.
                 return self.value(whole)
             case Entrywise(body, entries):
                 return self._entries(body, self.value, entries.index, entries.size)
-            case Big() if self._known and term.size in self._known.plates and (filled := as_filled(term)):
-                return self._filled(self._known, filled)
+            case Big() if self._known and (filled := as_filled(term)):
+                return self._filled(filled)
             case Big():
                 return self._reduced(term, term.operator, self.value)
             case Density():
@@ -179,21 +189,13 @@ class Compiler:
                 return _applied(_trace, [self.value(matrix)])
         raise NoValue
 
-    def _filled(self, known: Formulas, filled: Filled) -> Function:
-        """The weights leave the axis of their plate for the matrix's own."""
-        size = filled.plate.size
-        axis, length = known.axis(size, 2), known.length(size)
-        along = np.ones((length, *[1] * (-axis - 1)))
-
+    def _filled(self, filled: Filled) -> Function:
         def laid(weights: Any) -> Any:
-            column = (np.asarray(weights)[..., None, None] * along).swapaxes(axis, -2)
             if filled.kind == "diagonal":
-                return column * np.eye(length)
-            return column.swapaxes(-1, -2) if filled.kind == "row" else column
+                return weights[..., None] * np.eye(weights.shape[-1])
+            return weights[..., None, :] if filled.kind == "row" else weights[..., None]
 
-        return _applied(
-            laid, [self.value(substitute(filled.weight, {filled.plate.index: known.plates[size]}))]
-        )
+        return _applied(laid, [self.value(Entrywise(filled.weight, filled.plate))])
 
     def _product(self, factors: Sequence[Term]) -> Function:
         parts = [self.value(factor) for factor in reversed(factors)]
@@ -215,6 +217,72 @@ class Compiler:
         lost = reduce(operator.add, map(abs, terms)) > _MOST_CANCELLED * (abs(total) + least)
         return np.where(lost, np.nan, total) if lost.any() else total
 
+    def _position(self, index: Term) -> Function:
+        """From 0."""
+        place = _applied(lambda k: np.asarray(k).astype(np.intp) - 1, [self.value(index)])
+        return place if self._known and index.free & self._known.moving else _constant(place({}))
+
+    def _picked(self, known: Formulas, term: Indexed | Component) -> Function:
+        whole, own = term.children[0], len(term.shape)
+        if isinstance(whole, Entrywise):
+            return self.value(entry_at(whole, term.index))
+        entry = whole if isinstance(term, Component) and isinstance(whole, Indexed) else term
+        name, indices = entry.children[0], indices_of(entry)
+        if isinstance(name, Sym) and name not in known.moving and not known.is_given(name):
+            value = known.definition(name)
+            value = entry_at(value, entry.index) if isinstance(value, Entrywise) or not indices else value
+            return self.value(value if entry is term else entry_at(value, term.index))
+        if isinstance(name, Sym) and indices and name not in known.moving:
+            table = known.array(name)
+            places = map(self._position, indices if entry is term else (*indices, term.index))
+            return _applied(partial(_looked_up, table), list(places))
+        home = known.home(entry)
+        moved = {known.axis(own): index for own, index in zip(home, indices, strict=True) if own is not index}
+        if isinstance(term, Component):
+            moved[LIST] = term.index
+        if not moved:
+            return self.value(name)
+        parts = [self.value(name), *map(self._position, moved.values())]
+        return _applied(lambda x, *places: gathered(x, dict(zip(moved, places, strict=True)), own), parts)
+
+    def _listed(self, known: Formulas, term: Entrywise) -> Function:
+        index = known.host(term.range, term)
+        axis, ones = known.axis(index), np.ones(known.positions(index).shape)
+        body = self.value(substitute(term.body, {term.range.index: index}))
+        return _applied(lambda x: (x * ones)[..., None].swapaxes(axis - 1, -1), [body])
+
+    def _over_plate(self, known: Formulas, term: Big, kind: str, compiled: Callable[[Term], Function]) -> Function:
+        index, own = known.host(Range(term.index, term.size), term), len(term.shape)
+        if index is not term.index:
+            renamed = Big(term.operator, substitute(term.body, {term.index: index}), index, term.size)
+            return compiled(renamed)
+        if term.operator == "sum" and not own and (by_label := self._by_label(known, term)):
+            return by_label
+        operation, axis, length = _REDUCTIONS[kind], known.axis(index) - own, known.length(term.size)
+        mask = known.mask(index)
+
+        def over_plate(values: Any) -> Any:
+            if mask is not None:
+                values = np.where(mask[(..., *[None] * own)], values, _NEUTRAL[kind])
+            if np.ndim(values) >= -axis and values.shape[axis] == length:
+                return operation.reduce(values, axis, keepdims=True)
+            if kind == "prod":
+                return values**length
+            return values * length if kind == "sum" else values
+
+        return _applied(over_plate, [compiled(term.body)])
+
+    def _by_label(self, known: Formulas, term: Big) -> Function | None:
+        """Σ 1[z[i] = k] f(i, k) for every k, in one pass over i."""
+        body, plates = under("sum", term)
+        if not known.has_axes(plates):
+            return None
+        labels, rest = labels_in(body, plates, known)
+        if not labels or hides(rest, labels):
+            return None
+        summation, terms = Summation(known, plates, labels), self.value(substitute(rest, labels))
+        return lambda arrays: summation.total(terms(arrays), arrays)
+
     def _entries(self, body: Term, compiled: Callable[[Term], Function], index: Sym, size: Term) -> Function:
         if index in body.free:
             return compiled(body)
@@ -222,25 +290,14 @@ class Compiler:
         return _applied(lambda values, length: np.asarray(values)[..., None] * np.ones(int(length)), parts)
 
     def _reduced(self, term: Big, kind: str, compiled: Callable[[Term], Function]) -> Function:
-        operation, known = _REDUCTIONS[kind], self._known
-        if known and term.size in known.plates and term.index not in self._lists:
-            body = substitute(term.body, {term.index: known.plates[term.size]})
-            axis, length = known.axis(term.size, self.axes(term)), known.length(term.size)
-
-            def over_plate(values: Any) -> Any:
-                if np.ndim(values) >= -axis and values.shape[axis] == length:
-                    return operation.reduce(values, axis, keepdims=True)
-                if kind == "prod":
-                    return values**length
-                return values * length if kind == "sum" else values
-
-            return _applied(over_plate, [compiled(body)])
+        if self._known:
+            return self._over_plate(self._known, term, kind, compiled)
         indices = [index for index, size in self._lists.items() if size is term.size]
         if not indices:
             raise NoValue
         index = term.index if term.index in indices else indices[0]
         entries = self._entries(substitute(term.body, {term.index: index}), compiled, index, term.size)
-        return _applied(partial(operation.reduce, axis=-1), [entries])
+        return _applied(partial(_REDUCTIONS[kind].reduce, axis=-1), [entries])
 
     def _log(self, term: Term) -> Function:
         coefficient, factors, _ = as_product(by_gamma(term))
@@ -325,6 +382,10 @@ def _entry(vector: Any, index: Any) -> Any:
     places = np.asarray(index, dtype=np.intp)[..., None] - 1
     entries, places = (np.array(x, ndmin=max(vector.ndim - 1, places.ndim)) for x in (vector[..., 0], places))
     return np.take_along_axis(entries, places, axis=-1)[..., 0]
+
+
+def _looked_up(table: Any, *places: Any) -> Any:
+    return table[tuple(np.clip(place, 0, n - 1) for place, n in zip(places, table.shape, strict=False))]
 
 
 def _trace(matrix: Any) -> Any:

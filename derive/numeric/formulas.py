@@ -1,5 +1,6 @@
 """A model's formulas at the user's numbers, as functions of many points at once."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,6 +13,7 @@ from derive.errors import InputError
 from derive.kernel import Context, Derivation
 from derive.kernel.balls import Evaluator, NoValue
 from derive.numeric.arrays import Compiler, Function
+from derive.numeric.indexing import along
 from derive.numeric.precision import precisely, sharp
 from derive.numeric.values import Values
 from derive.printing import source
@@ -22,12 +24,13 @@ from derive.terms import (
     Call,
     Component,
     Entrywise,
-    Indexed,
     Range,
     Relation,
     Sym,
     Term,
     base_of,
+    ends_of,
+    indices_of,
     range_of,
 )
 from derive.terms.vectors import as_filled
@@ -37,6 +40,24 @@ def _floats(value: Any) -> Any:
     if isinstance(value, fmpq_mat | arb_mat):
         value = value.tolist()
     return list(map(_floats, value)) if isinstance(value, list) else float(value)
+
+
+def _padded(value: Any) -> Any:
+    """A short row repeats its last value, at which every formula has a value."""
+    with suppress(ValueError):
+        return np.array(value)
+    rows = list(map(_padded, value))
+    shape = np.max([row.shape for row in rows], axis=0)
+    return np.array([np.pad(row, [(0, n) for n in shape - row.shape], mode="edge") for row in rows])
+
+
+def _indices(value: Term, name: Sym) -> tuple[Sym, ...]:
+    """Those that a definition runs over, without that of a list."""
+    indices = []
+    while isinstance(value, Entrywise):
+        indices.append(value.range.index)
+        value = value.body
+    return tuple(indices[:-1] if range_of(name) else indices)
 
 
 class Formulas:
@@ -51,13 +72,18 @@ class Formulas:
         self._context, self._values, self.moving = context, values, frozenset(moving)
         self._given = values.point | values.roots if isinstance(values, Values) else {}
         shapes = map(range_of, (*self._given, *context.draws))
-        lists = {entries.index: entries.size for entries in shapes if entries}
-        # The index of each size, in the order of the axes.
-        self.plates = {draw.size: draw.index for draw in context.draws.values() if draw.size and draw.index}
-        self.indices = {index for index, size in context.sizes.items() if size in self.plates} - lists.keys()
-        self.compiler = Compiler(lists, self)
+        self._lists = {entries.index: entries.size for entries in shapes if entries}
+        sizes, draws = {**self._lists, **context.sizes}, context.draws.values()
+        # The size of each index, in the order of the axes. NumPy is quickest with the long ones last.
+        long = {plate.index: plate.size for draw in reversed(list(draws)) for plate in draw.plates[-1:]}
+        self.plates = {index: size for index, size in sizes.items() if index not in long}
+        self.plates |= dict(reversed(long.items()))
+        self._homes = {draw.variable: tuple(plate.index for plate in draw.plates) for draw in draws}
+        self._homes |= {name: _indices(value, name) for name, value in context.definitions.items()}
+        self.compiler = Compiler({}, self)
         self.quick, self._arrays = quick, dict[Sym, Any]()
         self._constants: dict[Term, Any] = {}
+        self._lengths: dict[Term, int] = {}
 
     def _exactly(self, task: Callable[[Evaluator], Any]) -> Any:
         if isinstance(values := self._values, Evaluator):
@@ -65,36 +91,112 @@ class Formulas:
         return precisely(lambda: sharp(task(values.evaluator(self._context))))
 
     def length(self, size: Term) -> int:
-        if size not in self._constants:
-            self._constants[size] = np.float64(self._exactly(lambda evaluator: evaluator(size)))
-        return int(self._constants[size])
+        """Of the longest row, if the size is ragged."""
+        if size not in self._lengths:
+            if size.free.isdisjoint(self.plates):
+                self._lengths[size] = int(np.float64(self._exactly(lambda evaluator: evaluator(size))))
+            else:
+                first, last = (self.compiler.value(end)({}) for end in ends_of(size))
+                self._lengths[size] = int(np.max(last) - np.min(first)) + 1
+        return self._lengths[size]
 
-    def axis(self, size: Term, own: int) -> int:
-        """Counted from the end, in a value that has so many axes of its own."""
-        return list(self.plates).index(size) - len(self.plates) - own
+    def axis(self, index: Sym) -> int:
+        """Counted from the end, in a value that has no axes of its own."""
+        return list(self.plates).index(index) - len(self.plates)
+
+    def positions(self, index: Sym) -> Any:
+        """The values of an index, along its axis."""
+        size = self.plates[index]
+        first = np.min(self.compiler.value(ends_of(size)[0])({}))
+        return along(first + np.arange(self.length(size)), self.axis(index))
+
+    def mask(self, index: Sym) -> Any:
+        """Where a ragged index is within its row, and None for any other."""
+        if (size := self.plates[index]).free.isdisjoint(self.plates):
+            return None
+        first, last = (self.compiler.value(end)({}) for end in ends_of(size))
+        return (first <= self.positions(index)) & (self.positions(index) <= last)
+
+    def has_axes(self, plates: Iterable[Range]) -> bool:
+        return all(self.plates.get(plate.index) is plate.size for plate in plates)
+
+    def host(self, plate: Range, binding: Term) -> Sym:
+        """The index along whose axis a bound index can run. Raises `NoValue`."""
+        if self.has_axes([plate]):
+            return plate.index
+        taken = binding.free | {part.index for part in binding.walk() if isinstance(part, Big)}
+        spare = [index for index, size in self.plates.items() if size is plate.size and index not in binding.free]
+        if not spare:
+            raise NoValue
+        return min(spare, key=taken.__contains__)
+
+    def home(self, entry: Term) -> tuple[Sym, ...]:
+        """The indices along whose axes the values of a moving name lie. Raises `NoValue`."""
+        if not (used := indices_of(entry)):
+            return ()
+        home = self._homes.get(base_of(entry)) or used
+        if len(home) != len(used):
+            raise NoValue
+        return tuple(self._along(index, other) for index, other in zip(home, used, strict=True))
+
+    def _along(self, own: Term, used: Term) -> Sym:
+        for index in (own, used):
+            if isinstance(index, Sym) and index in self.plates:
+                return index
+        raise NoValue
 
     def own_shape(self, entry: Term) -> tuple[int, ...]:
         return tuple(self.length(axis.size if isinstance(axis, Range) else axis) for axis in entry.shape)
 
     def shape(self, entry: Term) -> tuple[int, ...]:
         """Of the value of θ or θ[i] at one point."""
-        own = self._context.sizes[base_of(entry.index)] if isinstance(entry, Indexed) else None
-        return (*(self.length(size) if size is own else 1 for size in self.plates), *self.own_shape(entry))
+        own = indices_of(entry)
+        lengths = (self.length(size) if index in own else 1 for index, size in self.plates.items())
+        return (*lengths, *self.own_shape(entry))
 
     def typed_shape(self, entry: Term) -> tuple[int, ...]:
-        """The same as a user would give it, with a vector as a list."""
+        """The same as a user would give it, with a vector as a list. Ragged rows are padded."""
         own = self.own_shape(entry)[: 1 if entry.shape[1:] == (ONE,) else None]
-        sizes = self._context.sizes
-        return (self.length(sizes[base_of(entry.index)]), *own) if isinstance(entry, Indexed) else own
+        return (*(self.length(self.plates[base_of(index)]) for index in indices_of(entry)), *own)
 
-    def _array(self, symbol: Sym) -> Any:
+    def _order(self, entry: Term) -> list[int]:
+        """The axes of a value with a row for each point, with those of the entry's indices as typed."""
+        own = [self.axis(base_of(index)) + len(self.plates) + 1 for index in indices_of(entry)]
+        axes = range(1, len(self.plates) + len(entry.shape) + 1)
+        return [0, *own, *(axis for axis in axes if axis not in own)]
+
+    def as_typed(self, entry: Term, rows: Any) -> Any:
+        """From a value with a row for each point to rows of `typed_shape`."""
+        return rows.transpose(self._order(entry)).reshape(len(rows), *self.typed_shape(entry))
+
+    def laid_out(self, entry: Term, rows: Any) -> Any:
+        """The reverse of `as_typed`."""
+        shape = (len(rows), *self.shape(entry))
+        if len(indices_of(entry)) < 2:
+            return rows.reshape(shape)
+        order = self._order(entry)
+        return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+    def present(self, entry: Term) -> Any:
+        """Which numbers of `typed_shape` are not padding."""
+        present = np.ones((1, *self.shape(entry)), dtype=bool)
+        for index in indices_of(entry):
+            if (mask := self.mask(base_of(index))) is not None:
+                present &= mask[(..., *[None] * len(entry.shape))]
+        return self.as_typed(entry, present)[0]
+
+    def is_given(self, symbol: Sym) -> bool:
+        return symbol in self._given
+
+    def array(self, symbol: Sym) -> Any:
+        """A given value, with an axis for each of its indices."""
         if symbol not in self._arrays:
             self._arrays[symbol] = self._read(symbol)
         return self._arrays[symbol]
 
     def _read(self, symbol: Sym) -> Any:
         try:
-            array = np.array(_floats(self._given[symbol]))
+            array = _padded(_floats(self._given[symbol]))
         except OverflowError:
             raise InputError(f"{source(symbol)} is too large for floating point") from None
         return np.sqrt(array) if isinstance(self._values, Values) and symbol in self._values.roots else array
@@ -106,17 +208,14 @@ class Formulas:
         return self._constants[term]
 
     def _constant(self, term: Term, axes: int) -> Any:
-        if isinstance(term, Indexed) and term.index in self.indices and term.base in self._given:
-            return self._array(term.base).reshape(self.shape(term))
-        if term in self.indices:
-            shape = self.shape(Indexed(base_of(term), term))
-            return np.arange(1.0, max(shape) + 1).reshape(shape)
+        if isinstance(term, Sym) and term in self.plates:
+            return self.positions(term)
         if isinstance(term, Sym) and term in self._given:
-            return self._array(term)[()]
-        if as_filled(term) and term.free.isdisjoint(self.indices):
+            return self.array(term)[()]
+        if as_filled(term) and term.free.isdisjoint(self.plates):
             return np.array(_floats(self._exactly(lambda evaluator: evaluator(term))))
-        long = self.quick and any(np.ndim(self._array(s)) for s in term.free & self._given.keys())
-        if axes or long or not term.free.isdisjoint(self.indices) or INFINITY in (term, *term.children):
+        long = self.quick and any(np.ndim(self.array(s)) for s in term.free & self._given.keys())
+        if axes or long or not term.free.isdisjoint(self.plates) or INFINITY in (term, *term.children):
             return None
         # Balls hold Γ(500)/Γ(499), which floats do not.
         with suppress(NoValue, InputError, OverflowError):
@@ -145,10 +244,11 @@ class Formulas:
     @cached_property
     def cost(self) -> int:
         """Roughly the work of one evaluation, in numbers read. A matrix product reads many at once."""
-        sizes = [(self._array(symbol).size, bool(symbol.shape)) for symbol in self._given]
-        return sum(size // 4 if matrix else size for size, matrix in sizes) + sum(
-            map(self.length, self.plates)
-        )
+        sizes = [(self.array(symbol).size, bool(symbol.shape)) for symbol in self._given]
+        draws = self._context.draws.values()
+        blocks = {tuple(plate.size for plate in draw.plates) for draw in draws if draw.plates}
+        entries = sum(math.prod(map(self.length, block)) for block in blocks)
+        return sum(size // 4 if matrix else size for size, matrix in sizes) + entries
 
     def work(self, term: Term) -> int:
         """The same for one term, in terms of its sums."""
@@ -160,7 +260,7 @@ class Formulas:
     def fixed(self, term: Term) -> Any:
         """The value of a term that does not move, with any entries in one row. Raises `NoValue`."""
         value = self.compiler.value(term)({})
-        return np.ravel(value) if self.compiler.axes(term) else np.ravel(value)[0]
+        return np.ravel(value) if term.shape or term.free & self._lists.keys() else np.ravel(value)[0]
 
     def function(self, term: Term, context: Context | None = None) -> Function:
         """With the definitions of `context` put in."""
@@ -194,7 +294,11 @@ class Formulas:
         steps = []
         for definition in definitions:
             name, value = definition.first, definition.steps[0].right
-            entries = range_of(base_of(name)) if isinstance(name, Component) else None
+            entries = None
+            if isinstance(name, Component):
+                entries = Range(base_of(name.index), name.whole.shape[0].children[-1])
+            own = indices_of(name.whole if isinstance(name, Component) else name)
+            self._homes[base_of(name)] = tuple(map(base_of, own))
             steps.append((base_of(name), self.function(Entrywise(value, entries) if entries else value)))
 
         def assign(arrays: dict[Sym, Any]) -> None:

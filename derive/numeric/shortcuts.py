@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from derive.algebra import apart, as_product, collected, from_product, product_of, scale_of, shortest
+from derive.algebra import apart, as_product, collected, from_product, product_of, scale_of, shortest, summands
+from derive.kernel.labels import equals
+from derive.numeric.indexing import Summation, labels_in
 from derive.terms import (
     ONE,
     TWO,
@@ -21,12 +23,20 @@ from derive.terms import (
     Div,
     Dot,
     E,
+    Group,
+    Indexed,
+    Mul,
     Neg,
     Term,
     as_number,
+    base_of,
     call,
+    joined,
     minus,
+    over,
+    rewrite,
     together,
+    under,
 )
 
 if TYPE_CHECKING:
@@ -42,8 +52,8 @@ Factor = tuple[Term, Term]
 
 def shortcut(known: Formulas, term: Term) -> Function | None:
     match term:
-        case Big("sum", _, index, size) if size in known.plates and index in known.indices:
-            return _gram(known, term) or _squares(known, term)
+        case Big("sum", _, index, size) if known.plates.get(index) is size:
+            return _gram(known, term) or _squares(known, term) or _squares_by_group(known, term)
         case Div():
             return _logistic(known, term)
     return None
@@ -119,10 +129,10 @@ def _gram(known: Formulas, term: Big) -> Function | None:
     weight, matrix = scale_of(term.body) if len(term.shape) == 2 else (ONE, ONE)
     if not (isinstance(matrix, Dot) and len(matrix.factors) == 2 and matrix.factors[0].shape[1] is ONE):
         return None
-    if any(term.index not in factor.free for factor in matrix.factors):
+    if any(term.index not in factor.free for factor in matrix.factors) or known.mask(term.index) is not None:
         return None
     scale, (left, right) = known.compiler.value(weight), map(known.compiler.value, matrix.factors)
-    axis = known.axis(term.size, 2)
+    axis = known.axis(term.index) - 2
 
     def gram(arrays: Arrays) -> Any:
         columns = np.asarray(scale(arrays))[..., None, None] * left(arrays)
@@ -139,7 +149,7 @@ def _squares(known: Formulas, term: Big) -> Function | None:
     length, moving = known.length(term.size), together(term.free & known.moving)
     if term.shape or known.compiler.axes(term) or length < _LONG or not moving.free:
         return None
-    if not term.free.isdisjoint(known.indices):
+    if not term.free.isdisjoint(known.plates):
         return None
     weight, varying = apart(as_product(term.body), moving)
     if [degree for _, degree in varying] != [TWO]:
@@ -165,6 +175,58 @@ def _squares(known: Formulas, term: Big) -> Function | None:
         return np.square(residuals).sum(axis=-1).reshape(-1, *padding)
 
     return squares
+
+
+def _squares_by_group(known: Formulas, term: Big) -> Function | None:
+    """Σ w[i] (y[i] − θ[g[i]])² from each group's weight, mean and sum of squares about that mean."""
+    body, plates = under("sum", term)
+    moving, summed = together(term.free & known.moving), {plate.index for plate in plates}
+    if term.shape or not (known.quick and moving.free and known.has_axes(plates)):
+        return None
+    labels, rest = labels_in(body, plates, known)
+    weight, varying = apart(as_product(rest), moving)
+    if [degree for _, degree in varying] != [TWO] or any(z.free & moving.free for z in labels.values()):
+        return None
+    parts = [from_product(part) for part in summands(varying[0][0])]
+    centre = joined(part for part in parts if part.free & moving.free)
+    data = joined(part for part in parts if not part.free & moving.free)
+    if centre.free & summed:
+        regrouped = None if labels else _over_groups(known, term, centre)
+        return known.compiler.value(regrouped) if regrouped else None
+    if not data.free & summed or (data.free | weight.free) & labels.keys():
+        return None
+    summation = Summation(known, plates, labels)
+    with np.errstate(all="ignore"):
+        weights, points = (known.compiler.value(part)({}) for part in (weight, data))
+        count = summation.total(weights, {})
+        mean = np.where(count > 0, summation.total(weights * points, {}) / count, 0)
+        within = summation.total(weights * (points - summation.spread(mean, {})) ** 2, {})
+    if not (np.all(weights >= 0) and np.isfinite(within).all()):
+        return None
+    centres = known.compiler.value(centre)
+    return lambda arrays: within + count * np.square(centres(arrays) + mean)
+
+
+def _over_groups(known: Formulas, term: Big, centre: Term) -> Term | None:
+    """Σ f(θ[g[i]]) as Σₖ Σ 1[g[i] = k] f(θ[k]), if the centre depends on i through the column g alone."""
+    body, plates = under("sum", term)
+    for entry in centre.walk():
+        if not (isinstance(entry, Indexed) and isinstance(label := entry.index, Indexed)):
+            continue
+        if entry.base not in known.moving or label.free & known.moving:
+            continue
+        (index,) = known.home(entry)
+        if index in body.free or any(isinstance(part, Big) for part in body.walk()):
+            return None
+
+        def at_group(part: Term) -> Term | None:
+            picked = isinstance(part, Indexed) and part.base in known.moving and part.index is label  # noqa: B023
+            return Indexed(base_of(part), index) if picked else None  # noqa: B023
+
+        if rewrite(centre, at_group).free.isdisjoint(plate.index for plate in plates):
+            inner = over("sum", Mul((equals(label, index), rewrite(body, at_group))), plates)
+            return Big("sum", Group(inner), index, known.plates[index])
+    return None
 
 
 def _logistic(known: Formulas, term: Term) -> Function | None:
