@@ -73,7 +73,7 @@ def _infinite_moments(model: Model, numbers: Values) -> dict[Sym, Kind]:
         spread = draw.density.summary("variance")
         # A prior that has a variance whatever its parameters has light tails, and is not worth the search.
         light = spread and not spread.conditions and draw.parents.isdisjoint(model.unknowns)
-        if light or draw.variable.shape or draw.index:
+        if light or draw.variable.shape or draw.plates:
             continue
         if settled(posterior, draw.variable, 2).finite is False:
             found[draw.variable] = (

@@ -24,6 +24,7 @@ from derive.algebra import (
     summands,
     tidy,
     total,
+    total_over,
     weighted,
 )
 from derive.kernel import Context, Derivation, Link, define, rules, start
@@ -46,7 +47,6 @@ from derive.terms import (
     Indexed,
     Mass,
     Pow,
-    Range,
     Relation,
     Sym,
     Term,
@@ -174,9 +174,7 @@ class LogPosterior:
         """Without the terms that are free of the unknowns."""
         named = {base_of(item.first) for item in self.predictors}
         parts = [
-            total(each, draw.index, draw.size)
-            if draw.index and draw.size and named.isdisjoint(each.free)
-            else summed(each, draw)
+            total_over(each, draw.plates) if named.isdisjoint(each.free) else summed(each, draw)
             for draw, each in zip(self.draws, self._each, strict=True)
         ]
         return like_terms(side_by_side(parts), self._varying)
@@ -191,7 +189,7 @@ class LogPosterior:
         chain = chain.then("const", line, because("bayes"), rules.bayes(*data), rules.MODEL)
         link: Link = "eq" if all(draw.density.law.exact for draw in self.draws) else "const"
         line = joined(summed(logarithm(spelled_out(draw.density)), draw) for draw in self.draws)
-        several = len(self.draws) > 2 or any(draw.index for draw in self.draws)
+        several = len(self.draws) > 2 or any(draw.plates for draw in self.draws)
         chain = chain.then(link, line, because("independence" if several else "densities"), rules.MODEL)
         line = side_by_side(map(summed, self._each, self.draws))
         chain = advance(chain, "const", line, because("log-of-product", unknown=unknowns))
@@ -222,12 +220,13 @@ def log_posterior(model: Model, names: Names) -> LogPosterior:
     def named(draw: Draw, term: Term) -> Term | None:
         """exp(−(a + b x[i])) as exp(−η[i])."""
         nonlocal context
-        if not (isinstance(term, Call) and term.function == "exp" and draw.index and draw.size):
+        if not (isinstance(term, Call) and term.function == "exp" and len(draw.plates) == 1):
             return None
+        (plate,) = draw.plates
         exponent = tidy(term.arguments[0])
         value = tidy(negate(exponent)) if is_negative(exponent) else exponent
         if (
-            draw.index not in value.free
+            plate.index not in value.free
             or value.free.isdisjoint(model.unknowns)
             or isinstance(value, Indexed)
         ):
@@ -235,7 +234,7 @@ def log_posterior(model: Model, names: Names) -> LogPosterior:
         if key(value) not in predictors:
             own = stated.get(key(rewrite(value, _as_typed)))
             name: Sym = own.base if isinstance(own, Indexed) else names.fresh("eta", "zeta", "xi")
-            entries = Entrywise(value, Range(draw.index, draw.size))
+            entries = Entrywise(value, plate)
             predictors[key(value)] = define(context, name, entries, because("predictor"))
             context = predictors[key(value)].context
         entry = predictors[key(value)].first

@@ -109,7 +109,7 @@ class Space:
 
     def _block(self, draw: Draw, discrete: bool, unknowns: tuple[Sym, ...]) -> Block:
         variable, entry = draw.variable, draw.density.at
-        shape = self.compiled.typed_shape(entry)
+        shape = self.compiled.shape(entry)
         if range_of(variable):
             if discrete:
                 raise InputError(f"{source(variable)} is a list of counts, which cannot be sampled")
@@ -162,7 +162,7 @@ class Space:
         for variable, entry in self.entries.items():
             if not self.compiled.present(entry).all():
                 raise InputError(
-                    f"{method} cannot take {source(variable)}, whose rows differ in length; Gibbs sampling can"
+                    f"{method} cannot take {source(variable)}, which has ragged rows; try Gibbs sampling"
                 )
 
     def height(self, arrays: Arrays) -> Any:

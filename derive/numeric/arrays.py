@@ -251,7 +251,9 @@ class Compiler:
         body = self.value(substitute(term.body, {term.range.index: index}))
         return _applied(lambda x: (x * ones)[..., None].swapaxes(axis - 1, -1), [body])
 
-    def _over_plate(self, known: Formulas, term: Big, kind: str, compiled: Callable[[Term], Function]) -> Function:
+    def _over_plate(
+        self, known: Formulas, term: Big, kind: str, compiled: Callable[[Term], Function]
+    ) -> Function:
         index, own = known.host(Range(term.index, term.size), term), len(term.shape)
         if index is not term.index:
             renamed = Big(term.operator, substitute(term.body, {term.index: index}), index, term.size)

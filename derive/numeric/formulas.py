@@ -125,7 +125,9 @@ class Formulas:
         if self.has_axes([plate]):
             return plate.index
         taken = binding.free | {part.index for part in binding.walk() if isinstance(part, Big)}
-        spare = [index for index, size in self.plates.items() if size is plate.size and index not in binding.free]
+        spare = [
+            index for index, size in self.plates.items() if size is plate.size and index not in binding.free
+        ]
         if not spare:
             raise NoValue
         return min(spare, key=taken.__contains__)

@@ -81,7 +81,9 @@ class Summation:
     def __init__(self, known: Formulas, plates: Sequence[Range], labels: Mapping[Sym, Term]) -> None:
         self._summed = {known.axis(plate.index): known.length(plate.size) for plate in plates}
         self._masks = [mask for plate in plates if (mask := known.mask(plate.index)) is not None]
-        self._labels: dict[int, Function] = {known.axis(k): known.compiler.value(z) for k, z in labels.items()}
+        self._labels: dict[int, Function] = {
+            known.axis(k): known.compiler.value(z) for k, z in labels.items()
+        }
         self._values = {known.axis(index): known.positions(index).ravel() for index in labels}
         self._block = tuple(self._summed.get(axis, 1) for axis in range(-len(known.plates), 0))
 
@@ -104,7 +106,7 @@ class Summation:
         if not positions:
             return terms.sum(tuple(self._summed), keepdims=True)
         lengths = dict.fromkeys(self._summed, 1) | {axis: len(v) for axis, v in self._values.items()}
-        result = [lengths.get(axis, shape[axis]) for axis in range(-len(shape), 0)]
+        result: list[int] = [lengths.get(axis) or shape[axis] for axis in range(-len(shape), 0)]
         offsets = np.broadcast_to(_offsets(result, positions), shape)
         return np.bincount(offsets.ravel(), terms.ravel(), math.prod(result)).reshape(result)
 

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from derive.algebra import apart, as_product, collected, from_product, product_of, scale_of, shortest, summands
+from derive.algebra import (
+    apart,
+    as_product,
+    collected,
+    from_product,
+    product_of,
+    scale_of,
+    shortest,
+    summands,
+)
 from derive.kernel.labels import equals
 from derive.numeric.indexing import Summation, labels_in
 from derive.terms import (
@@ -220,7 +229,7 @@ def _over_groups(known: Formulas, term: Big, centre: Term) -> Term | None:
             return None
 
         def at_group(part: Term) -> Term | None:
-            picked = isinstance(part, Indexed) and part.base in known.moving and part.index is label  # noqa: B023
+            picked = isinstance(part, Indexed) and part.base in known.moving and part.index is label
             return Indexed(base_of(part), index) if picked else None  # noqa: B023
 
         if rewrite(centre, at_group).free.isdisjoint(plate.index for plate in plates):
