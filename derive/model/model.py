@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
@@ -192,6 +193,13 @@ def build_model(statements: Sequence[Statement]) -> Model:
     def last_mentioned(fact: Relation) -> int:
         return max((position for position, symbol in enumerate(used) if symbol in fact.free), default=0)
 
+    def as_a_number(item: Definition) -> Definition:
+        """A function of a list or a vector that is unknown takes their shapes, if it is one number."""
+        if not item.value.free.isdisjoint(Sym(variable.name) for variable in hidden if variable.shape):
+            with suppress(InputError):
+                return replace(item, value=shapes.shaped(item.value, item.statement))
+        return item
+
     def read(statement: Statement) -> Density:
         density = cast(Density, shapes.shaped(resolver.density(statement), statement))
         counted = not density.law.exact and base_of(density.at) in ranges.context.integers
@@ -201,7 +209,7 @@ def build_model(statements: Sequence[Statement]) -> Model:
         statements=tuple(statements),
         priors=tuple(draw for variable, (draw, _) in draws.items() if variable in hidden),
         samples=tuple(draw for variable, (draw, _) in draws.items() if variable not in hidden),
-        definitions=tuple(resolver.definitions.values()),
+        definitions=tuple(map(as_a_number, resolver.definitions.values())),
         entries=used,
         assumptions=tuple(sorted(ranges.assumed, key=last_mentioned)),
         context=ranges.context,
