@@ -20,9 +20,10 @@ from derive.algebra import (
     tidy,
     weighted,
 )
+from derive.catalogue import letters_of
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start, theorems
 from derive.kernel.judge import opened
-from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, named_density, written
+from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, written
 from derive.moves.eliminate import sealed
 from derive.moves.integrate import integrate
 from derive.moves.match import matches, moved_matches, narrowed
@@ -53,7 +54,7 @@ from derive.terms import (
     substitute,
 )
 
-_LONGEST_HANDED_ON = 12
+_LONGEST_HANDED_ON = 16
 
 
 @dataclass(frozen=True)
@@ -226,17 +227,39 @@ class Marginals:
             given = [*later, *self._joint.data]
             context, definitions, inner = self._exposed(context, inner, variable)
             stage = average(context, inner, over.density, given, self._joint.names, ground, over)
-            stages.append(replace(stage, definitions=definitions + stage.definitions))
+            stage = replace(stage, definitions=definitions + stage.definitions)
+            stages.append(self._shortened(stage, later) if later else stage)
             ground, inner = stages[-1].known, stages[-1].density
             context = ground.context
         return stages
 
-    def _named(self, stage: Averaged, like: Density) -> Averaged:
-        """With sealed names for its parameters, lest they swell from one marginal to the next."""
-        context, definitions, known = named_density(stage.known, self._joint.names, like)
-        context = sealed(context, [base_of(name) for name in defined(definitions)])
-        assert known.density
-        return replace(stage, known=known.within(context), density=known.density, parameters=definitions)
+    def _shortened(self, stage: Averaged, later: Sequence[Sym]) -> Averaged:
+        """With a sealed name for each long coefficient, lest the parameters swell from stage to stage."""
+        law, context, definitions, arguments = stage.density, stage.known.context, list[Derivation](), []
+        for keyword, argument in zip(law.law.keywords, law.arguments, strict=True):
+            parts = [(argument, ONE)] if argument.shape else collected(argument, Joint(tuple(later)))
+            terms = []
+            for coefficient, statistic in parts:
+                free = context.unfold(coefficient).free
+                if coefficient.nodes > _LONGEST_HANDED_ON and free.isdisjoint((*self.order, *context.sizes)):
+                    name = self._joint.names.updated(
+                        None, letters_of(law.law)[len(arguments)], coefficient.shape
+                    )
+                    reason = because("parameter" if coefficient is argument else "part-of", parameter=keyword)
+                    definitions.append(define(context, name, coefficient, reason))
+                    context, coefficient = definitions[-1].context, name
+                terms.append(multiply(coefficient, statistic))
+            changed = any(term.free - argument.free for term in terms)
+            arguments.append(add(*terms) if changed else argument)
+        if not definitions:
+            return stage
+        law, reason = (
+            Density(law.law, law.at, tuple(arguments)),
+            because("use-names", names=defined(definitions)),
+        )
+        known = theorems.distribution(stage.known.within(context).then("eq", law, reason), reason)
+        context = sealed(context, [base_of(name) for name in defined(definitions)], law.conditions)
+        return replace(stage, known=known.within(context), density=law, parameters=definitions)
 
     def of(self, variable: Sym) -> tuple[Derivation, list[Averaged]]:
         """An unknown's law given the data alone, and the stages that lead to it."""
@@ -245,10 +268,8 @@ class Marginals:
             stages = self.stages(self.context, self._densities[variable], own)
         if not stages:
             return own, []
-        last = stages[-1]
-        used = any(variable in others for others in self.involved.values())
-        if used and max(argument.nodes for argument in last.density.arguments) > _LONGEST_HANDED_ON:
-            stages[-1] = self._named(last, self._densities[variable])
+        if any(variable in others for others in self.involved.values()):
+            stages[-1] = self._shortened(stages[-1], ())
         self.context = stages[-1].known.context
         for stage in stages:
             assert isinstance(stage.known.first, Prob)

@@ -41,10 +41,12 @@ from derive.terms import (
     Add,
     Dot,
     E,
+    Entrywise,
     Indexed,
     Inverse,
     Joint,
     Neg,
+    Range,
     Relation,
     Sym,
     Term,
@@ -53,6 +55,8 @@ from derive.terms import (
     joined,
     substitute,
 )
+
+_LONGEST_UNNAMED = 7
 
 
 @dataclass(frozen=True)
@@ -224,11 +228,22 @@ class _Working:
         )
         return Square(residual, inverse(multiply(scale, name)))
 
+    def _short(self, coefficient: Term, plate: Range | None) -> Term:
+        """By name if it is long, since the next step squares it."""
+        context = self.chain.context
+        if coefficient.nodes <= _LONGEST_UNNAMED or involves(context.unfold(coefficient), self._others):
+            return coefficient
+        if plate and plate.index in coefficient.free:
+            self._define(self._names.fresh("r", "e"), Entrywise(coefficient, plate), "left-over")
+        else:
+            self._define(self._names.fresh("d", "h"), coefficient, "left-over")
+        return self.definitions[-1].first
+
     def _at(self, square: Square, centre: Term) -> Square:
         residual = substitute(square.residual, {self._variable: centre})
         if involves(centre, self._others) and not any(s.shape for s in residual.free):
             parts = sorted(collected(residual, self._others), key=lambda part: part[1] is not ONE)
-            residual = joined(_signed(*part) for part in parts)
+            residual = joined(_signed(self._short(c, square.plate), statistic) for c, statistic in parts)
         return replace(square, residual=residual)
 
     def merge(self, group: list[Square]) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from derive.algebra import Split, from_product, multiply, product_of, split, summands
-from derive.kernel import Context, Derivation, Ground, Undecided, elimination, rules
+from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, elimination, rules
 from derive.kernel.elimination import Factorised
 from derive.moves.chain import Section, advance, because
 from derive.moves.eliminate import Eliminated, integrate_out, law_given, parts_of
@@ -19,11 +20,11 @@ from derive.terms import ONE, Draw, E, Sym, Term, call, juxtaposed, together
 
 @dataclass(frozen=True)
 class Stop:
-    """An unknown that could not be eliminated, and the factor to blame if its kernel has no name."""
+    """An unknown that could not be eliminated, why, and the factor to blame if its kernel has no name."""
 
     variable: Sym
+    cause: Literal["uncollected", "unnamed", "unintegrated", "large"]
     term: Term | None = None
-    named: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,13 @@ def _step(state: Factorised, variable: Sym, names: Names) -> Eliminated | Stop:
         with names.trying():
             found = law_given(state, variable, state.neighbours([variable]), names)
             return integrate_out(state, found, names)
+    except TooLarge:
+        return Stop(variable, "large")
     except Undecided:
         if found is None or found.update:
-            return Stop(variable, named=found is not None)
-        return Stop(variable, found.collected.chain.context.unsealed().unfold(culprit(found.collected)))
+            return Stop(variable, "unintegrated" if found else "uncollected")
+        context = found.collected.chain.context.unsealed()
+        return Stop(variable, "unnamed", context.unfold(culprit(found.collected)))
 
 
 def eliminate(opening: Derivation, variables: Collection[Sym], names: Names) -> Elimination:
@@ -122,6 +126,8 @@ def eliminate(opening: Derivation, variables: Collection[Sym], names: Names) -> 
             step = _step(state, waiting[0], names)
             if isinstance(step, Stop):
                 failed[step.variable] = step
+                if step.cause == "large":
+                    break
                 continue
             steps.append(step)
             state = step.state
