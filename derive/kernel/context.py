@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from derive.kernel.field import NIL, Field, FieldFull, TooLarge, Undecided
@@ -115,8 +116,10 @@ class Context:
         ).assume(*kept)
 
     def unsealed(self) -> Context:
-        if not self.opaque:
-            return self
+        return self._unsealed if self.opaque else self
+
+    @cached_property
+    def _unsealed(self) -> Context:
         bare = replace(self, facts=(), opaque=frozenset(), _unfolded={})
         return replace(bare.assume(*self.facts), provisos=tuple(map(bare.unfold, self.provisos)))
 

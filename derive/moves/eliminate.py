@@ -70,6 +70,7 @@ from derive.terms import (
 _Node = TypeVar("_Node", bound=Term)
 # With more unknowns than this, the constant that a step leaves has a name.
 _MOST_WRITTEN_OUT = 4
+_MOST_IN_SQUARES = 5
 
 
 @dataclass(frozen=True)
@@ -182,6 +183,13 @@ def _in_counts(state: Factorised, variable: Sym) -> bool:
     return is_tabled(draw) and any(Range(part.index, part.size) in draw.plates for part in sums)
 
 
+def is_crowded(state: Factorised, variable: Sym) -> bool:
+    """Whether a location shares its squares with so many others that completing them would be too large."""
+    near = (state.context.draws[other] for other in (variable, *state.neighbours([variable])))
+    locations = [draw.variable for draw in near if not draw.density.support]
+    return variable in locations and len(locations) > _MOST_IN_SQUARES
+
+
 def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: Names) -> Conditional:
     """`given` holds at least the variable's neighbours."""
     chain = elimination.law_of(state, [variable], given, because("own-factors", unknown=variable))
@@ -200,7 +208,7 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
         with suppress(Undecided), names.trying():
             section, update = weighed(collected, names)
             return replace(found, section=section.having(given=others, step=True), update=update)
-    if neighbours:
+    if neighbours and not is_crowded(state, variable):
         with suppress(Undecided), names.trying():
             done = complete(collected, neighbours, names)
             return replace(

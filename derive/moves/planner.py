@@ -9,7 +9,7 @@ from derive.algebra import Split, from_product, multiply, product_of, split, sum
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, elimination, rules
 from derive.kernel.elimination import Factorised
 from derive.moves.chain import Section, advance, because
-from derive.moves.eliminate import Eliminated, integrate_out, law_given, parts_of
+from derive.moves.eliminate import Eliminated, integrate_out, is_crowded, law_given, parts_of
 from derive.moves.joint import Contribution, by_bayes, combined, contribution, multiplied
 from derive.moves.match import matches
 from derive.moves.names import Names
@@ -102,6 +102,8 @@ def culprit(collected: Collected) -> Term:
 
 
 def _step(state: Factorised, variable: Sym, names: Names) -> Eliminated | Stop:
+    if is_crowded(state, variable):
+        return Stop(variable, "large")
     found = None
     try:
         with names.trying():
