@@ -24,7 +24,7 @@ from derive.catalogue import letters_of
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start, theorems
 from derive.kernel.judge import opened
 from derive.moves.chain import NoClosedForm, because, defined, gather_if_matrix, written
-from derive.moves.eliminate import sealed
+from derive.moves.factors import sealed
 from derive.moves.integrate import integrate
 from derive.moves.match import matches, moved_matches, narrowed
 from derive.moves.names import Names
@@ -235,7 +235,8 @@ class Marginals:
 
     def _shortened(self, stage: Averaged, later: Sequence[Sym]) -> Averaged:
         """With a sealed name for each long coefficient, lest the parameters swell from stage to stage."""
-        law, context, definitions, arguments = stage.density, stage.known.context, list[Derivation](), []
+        law, context = stage.density, stage.known.context
+        definitions, arguments = list[Derivation](), list[Term]()
         for keyword, argument in zip(law.law.keywords, law.arguments, strict=True):
             parts = [(argument, ONE)] if argument.shape else collected(argument, Joint(tuple(later)))
             terms = []

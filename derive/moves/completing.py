@@ -111,7 +111,9 @@ def _pulls(squares: Sequence[Square], variable: Sym, others: Joint) -> dict[Term
             other = next(other for other in others.variables if other in part.free)
             if involves(slope := _slope(part, other), others):
                 return None
-            found.setdefault(other, []).append(square.summed(dot(lead, slope)))
+            pull = dot(lead, slope)
+            # A number's slopes in a vector stand in a column.
+            found.setdefault(other, []).append(square.summed(pull if variable.shape else transpose(pull)))
     return {statistic: add(*terms) for statistic, terms in found.items() if add(*terms) is not ZERO}
 
 
@@ -203,7 +205,8 @@ class _Working:
             name = self._names.fresh(*("G", "J") if other.shape else ("c", "g"), shape=value.shape)
             if is_negative(pull):
                 value = dot(inverse(precision), negate(pull))
-            term = dot(self._define(name, value, "slope", unknown=other), other)
+            slope = self._define(name, value, "slope", unknown=other)
+            term = dot(slope if variable.shape else transpose(slope), other)
             terms.append(negate(term) if is_negative(pull) else term)
         return add(*terms)
 
@@ -318,7 +321,8 @@ def complete(collected: Collected, neighbours: Sequence[Sym], names: Names) -> C
     # Squares that no other unknown moves are merged first, so that each step hands on just one.
     still = [square for square in work.squares if not involves(square.term, others)]
     moving = [square for square in work.squares if square not in still]
-    if len(moving) == 1 and not moving[0].plate and (len(still) > 1 or any(s.plate for s in still)):
+    lone = len(moving) == 1 and not moving[0].plate
+    if (moving and len(still) > 1) or (lone and any(square.plate for square in still)):
         work.merge(still)
     work.merge(work.squares)
 

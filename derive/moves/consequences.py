@@ -62,8 +62,8 @@ def add_summaries(document: Document, update: Update) -> None:
         document.marginals[update.variable] = update.factors[0]
     for variable, known in document.marginals.items():
         with document.attempting("summaries"):
-            sealed = known.context if document.joint else update.sealed
-            document.summaries[variable] = summarise(known, sealed, brief=document.joint is not None)
+            sealed = known.context if document.elimination else update.sealed
+            document.summaries[variable] = summarise(known, sealed, brief=document.elimination is not None)
     if any(document.summaries.values()):
         document.sections.append(Section("summaries", {"summaries": document.summaries}))
 

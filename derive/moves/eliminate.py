@@ -4,21 +4,16 @@
 is wanted.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from derive.algebra import (
     Split,
-    apart,
-    as_product,
     beside,
     exponential,
     factored,
-    from_product,
     multiply,
-    power,
     product_over,
     shortest,
     split,
@@ -33,20 +28,28 @@ from derive.kernel.existence import product_of as model_product
 from derive.kernel.labels import PICK, picked
 from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
 from derive.moves.completing import Completed, complete
+from derive.moves.factors import (
+    by_entry,
+    constant_names,
+    draw_of,
+    flattened,
+    parts_of,
+    sealed,
+    spelled_out,
+    under_one_product,
+)
 from derive.moves.finite import is_finite, is_tabled, values_of, weighed
 from derive.moves.integrate import compact
-from derive.moves.joint import Contribution, combined, contribution
+from derive.moves.joint import combined, contribution
 from derive.moves.match import matches, narrowed
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update, collect, recognise
-from derive.moves.residue import normaliser, residue
+from derive.moves.residue import left_over, normaliser, rescaling, residue
+from derive.moves.square import exponent_of
 from derive.terms import (
     ONE,
-    ZERO,
     Big,
-    Density,
     Draw,
-    E,
     Entrywise,
     Indexed,
     Indicator,
@@ -58,19 +61,16 @@ from derive.terms import (
     Sym,
     Term,
     base_of,
-    call,
     juxtaposed,
     over,
-    range_of,
     repeated,
     together,
     under,
 )
 
-_Node = TypeVar("_Node", bound=Term)
 # With more unknowns than this, the constant that a step leaves has a name.
 _MOST_WRITTEN_OUT = 4
-_MOST_IN_SQUARES = 5
+_MOST_IN_SQUARES, _MOST_KEPT = 5, 4
 
 
 @dataclass(frozen=True)
@@ -101,59 +101,8 @@ class Eliminated:
     state: Factorised
 
 
-def _draw_of(context: Context, factor: Term) -> Draw | None:
-    """The statement that a factor is the density of. A step may have given it a new law."""
-    if isinstance(factor, Prob):
-        return context.draws[factor.of[0].variable]
-    density, plates = under("prod", factor)
-    homes = tuple((variable, draw.plates) for variable, draw in context.draws.items())
-    return Draw(base_of(density.at), density, plates, homes) if isinstance(density, Density) else None
-
-
-def _by_entry(factor: Term) -> Iterator[tuple[Term, tuple[Range, ...]]]:
-    """A product as factors that each stand under products: exp(c Σ f) as Π exp(c f)."""
-    whole = as_product(factor)
-    yield from_product(whole._replace(factors=())), ()
-    for base, exponent in whole.factors:
-        if base is not E:
-            body, plates = under("prod", base)
-            yield power(body, exponent), plates
-            continue
-        for part in summands(exponent):
-            sums = [b for b, e in part.factors if isinstance(b, Big) and b.operator == "sum" and e is ONE]
-            body, plates = under("sum", sums[0]) if len(sums) == 1 else (ONE, ())
-            others = tuple(f for f in part.factors if not (plates and f[0] is sums[0]))
-            yield call("exp", multiply(from_product(part._replace(factors=others)), body)), plates
-
-
-def parts_of(
-    context: Context, factors: Sequence[Term], *variables: Sym
-) -> tuple[list[Contribution], list[Contribution]]:
-    """The factors split in the variables: all but their priors, and their priors, which may be gone."""
-    subject, parts, priors = together(variables), [], dict[Sym, Contribution]()
-    own = context.draws[variables[0]]
-    home = own.plates if len(variables) == 1 else ()
-    formulas: dict[tuple[Range, ...], list[Term]] = {}
-    for factor in factors:
-        if (draw := _draw_of(context, factor)) is None:
-            unfolded = context.unfold(factor)
-            term = factor if unfolded is factor else tidy(unfolded)
-            whole = under("prod", term)
-            for body, plates in _by_entry(term) if own.plates and not whole[1] else [whole]:
-                formulas.setdefault(plates, []).append(body)
-        elif draw.variable in variables and draw.variable not in priors:
-            priors[draw.variable] = contribution(draw, *variables)
-        else:
-            parts.append(contribution(draw, *variables))
-    for plates, bodies in formulas.items():
-        if (formula := beside(*bodies)) is not ONE:
-            parts.append(Contribution(replace(own, plates=plates), formula, split(formula, subject), home))
-    gone = {v: Contribution(context.draws[v], ONE, split(ONE, subject)) for v in variables}
-    return parts, list((gone | priors).values())
-
-
 def _settled(state: Factorised, variable: Sym) -> list[tuple[Relation, Draw]]:
-    draws = filter(None, (_draw_of(state.context, factor) for factor in state.touching([variable])))
+    draws = filter(None, (draw_of(state.context, factor) for factor in state.touching([variable])))
     bounds = ((bound, draw) for draw in draws for bound in draw.density.support if variable not in bound.free)
     return [(bound, draw) for bound, draw in bounds if not state.context.holds(bound)]
 
@@ -163,17 +112,17 @@ def in_own_names(chain: Derivation, variable: Sym) -> Derivation:
     context = chain.context
 
     def kernel(factor: Term) -> Term:
-        draw = _draw_of(context, factor) if isinstance(factor, Prob) else None
+        draw = draw_of(context, factor) if isinstance(factor, Prob) else None
         return repeated(contribution(draw, variable).each.kernel, draw) if draw else factor
 
-    line = juxtaposed(map(kernel, _flattened(chain.last)))
+    line = juxtaposed(map(kernel, flattened(chain.last)))
     return advance(chain, "propto", line, because("prior-kernel"), rules.MODEL)
 
 
 def _in_counts(state: Factorised, variable: Sym) -> bool:
     """Whether an integral has left a function of sums over a plate of labels, which no algebra will part."""
     draw = state.context.draws[variable]
-    left = (state.context.unfold(f) for f in state.touching([variable]) if not _draw_of(state.context, f))
+    left = (state.context.unfold(f) for f in state.touching([variable]) if not draw_of(state.context, f))
     sums = (
         p
         for term in left
@@ -219,30 +168,6 @@ def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: N
     return found
 
 
-def sealed(context: Context, names: Collection[Sym], conditions: Sequence[Relation] = ()) -> Context:
-    """With the signs of the names, those of the conditions that are about them alone, and nothing else."""
-    facts: list[Relation | None] = [c for c in map(tidy, conditions) if c.free and c.free <= {*names}]
-    for name in names:
-        value = context.definitions[name]
-        entry = Indexed(name, value.range.index) if isinstance(value, Entrywise) else name
-        if not range_of(name) and (len(name.shape) < 2 or name.shape[0] is name.shape[1]):
-            signs = (Relation(entry, ">", ZERO), Relation(entry, ">=", ZERO))
-            facts.append(next((fact for fact in signs if context.holds(fact)), None))
-    return context.sealing(names, filter(None, facts))
-
-
-def _constants(context: Context, term: Term, unknowns: Collection[Sym]) -> list[Sym]:
-    """The open names in a term, and in the names that move, that involve no unknown."""
-    names = (name for name in context.definitions if name in term.free and name not in context.opaque)
-    return [name for name in names if context.unfold(name).free.isdisjoint(unknowns)]
-
-
-def _spelled_out(context: Context, term: _Node, variables: Collection[Sym]) -> _Node:
-    """Without the names that hide one of the variables."""
-    unfolded = context.sealing(_constants(context, term, variables), ()).unfold(term)
-    return term if unfolded is term else tidy(unfolded)
-
-
 def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context, list[Derivation], Term]:
     """The integral of one entry's kernel, with the names that it needs."""
     update, joint = found.update, found.collected.joint
@@ -254,6 +179,15 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
             context,
             [],
             multiply(normaliser(update.density), exponential(found.completed.exponent), sink="all"),
+        )
+
+    if not (draw.plates or state.neighbours([variable])) and len(summands(exponent_of(joint))) > _MOST_KEPT:
+        # Nothing later needs the sign of what is left, and many squares at their centre are long to check.
+        rest = exponential(left_over(joint, update.density))
+        return (
+            context,
+            [],
+            multiply(normaliser(update.density), rescaling(joint, update.density), rest, sink="all"),
         )
 
     def naming(centre: Term) -> Term:
@@ -273,34 +207,15 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
     if labels := {other for other in state.variables if is_finite(context.draws[other])}:
         # Only the names keep a function of the counts legible, and labels need no closer look at it.
         hidden = [other for other in state.variables if other not in labels]
-    value = residue(context, joint, _spelled_out(context, update.density, hidden), naming)
+    value = residue(context, joint, spelled_out(context, update.density, hidden), naming)
     return context, definitions, value
-
-
-def _opened(term: Term) -> Term:
-    """√(ab) as √a √b, so that more cancels."""
-    whole = as_product(term)
-    factors = [from_product(whole._replace(factors=()))]
-    for base, exponent in whole.factors:
-        fixed, varying = apart(as_product(base), Joint(tuple(base.free)))
-        factors += [power(fixed, exponent), *(power(part, multiply(k, exponent)) for part, k in varying)]
-    return multiply(*factors, sink="all")
-
-
-def _under_one_product(constant: Term, value: Term, plates: tuple[Range, ...]) -> Term:
-    """The constant times the product of the values, with what each entry's factors share cancelled."""
-    bodies: dict[tuple[Range, ...], list[Term]] = {}
-    for body, own in (*_by_entry(constant), (value, plates)):
-        bodies.setdefault(own, []).append(_opened(body))
-    products = (product_over(multiply(*found, sink="all"), own) for own, found in bodies.items())
-    return multiply(*products, sink="all")
 
 
 def _simplified(
     chain: Derivation, constant: Term, value: Term, draw: Draw, others: Sequence[Sym]
 ) -> Derivation:
     """As a constant times one factor for each base, so that a later step takes only what it needs."""
-    product = _under_one_product(constant, value, draw.plates) if draw.plates else Mul((constant, value))
+    product = under_one_product(constant, value, draw.plates) if draw.plates else Mul((constant, value))
     product = compact(product)
     hiding = [name for name in product.free if not chain.context.unfold(name).free.isdisjoint(others)]
     hiding_names = any(name not in others for name in hiding)
@@ -319,7 +234,7 @@ def _with_named_constant(
     chain: Derivation, others: Sequence[Sym], names: Names, position: int
 ) -> tuple[Derivation, list[Derivation]]:
     """Among many unknowns, the evidence is then a product of names."""
-    context, factors = chain.context, list(_flattened(chain.last))
+    context, factors = chain.context, list(flattened(chain.last))
     fixed = [factor for factor in factors if context.unfold(factor).free.isdisjoint(others)]
     if not fixed:
         return chain, []
@@ -334,15 +249,15 @@ def _with_named_constant(
 def _induced(done: Integrated, chain: Derivation) -> Derivation:
     """Where a prior has one child, the integral is the child's new law, which may have a name."""
     variable, context = base_of(done.law.at), chain.context
-    draws = [_draw_of(context, factor) for factor in done.state.touching([variable])]
+    draws = [draw_of(context, factor) for factor in done.state.touching([variable])]
     children = [draw for draw in draws if draw and draw.variable is not variable]
     if len(draws) != 2 or None in draws or len(children) != 1 or chain.relation != "eq":
         return chain
     child, own = children[0], context.draws[variable]
     if child.plates != own.plates or chain.last.free.isdisjoint(done.state.variables):
         return chain
-    product = _spelled_out(context, chain.last, [child.variable])
-    bodies = [body for body, plates in _by_entry(product) if plates == child.plates]
+    product = spelled_out(context, chain.last, [child.variable])
+    bodies = [body for body, plates in by_entry(product) if plates == child.plates]
     kernel = replace(split(beside(*bodies), child.variable).as_exponentials(), plates=child.plates)
     law = child.density.law
     for match in matches(kernel, child.density.limits, law.discrete, law):
@@ -418,26 +333,18 @@ def integrate_out(state: Factorised, found: Conditional, names: Names) -> Elimin
         unknowns, handed = (*state.variables, *state.removed), Mul(tuple(moving))
         inner = [d.last for d in update.definitions if base_of(d.first) in handed.free]
         hidden = [term for term in inner if not context.unfold(term).free.isdisjoint(unknowns)]
-        kept = _constants(context, Mul((handed, *hidden)), unknowns)
+        kept = constant_names(context, Mul((handed, *hidden)), unknowns)
         state = elimination.within(state, sealed(context, kept, update.density.conditions))
     return Eliminated(
         variable, done.state.neighbours([variable]), found.section, update, definitions, chain, state
     )
 
 
-def _flattened(term: Term) -> Iterator[Term]:
-    if isinstance(term, Mul):
-        for factor in term.factors:
-            yield from _flattened(factor)
-    else:
-        yield term
-
-
 def without(integrand: Integrand, variable: Sym) -> Integrand:
     context = integrand.scope.context
-    draw, factors = context.draws[variable], list(_flattened(integrand.term))
+    draw, factors = context.draws[variable], list(flattened(integrand.term))
     own = [
-        factor if _draw_of(context, factor) else tidy(factor) for factor in factors if variable in factor.free
+        factor if draw_of(context, factor) else tidy(factor) for factor in factors if variable in factor.free
     ]
     if not own:
         raise NoClosedForm("the kernel does not involve the unknown")

@@ -28,6 +28,9 @@ from derive.moves.requests import add_function
 from derive.moves.stated import as_stated
 from derive.terms import ONE, Draw
 
+# The joint kernel has a term for every pair of unknowns.
+_MOST_JOINTLY = 10
+
 
 def lecture(model: Model, wishes: Wishes) -> Document:
     names = Names(model.names)
@@ -169,7 +172,7 @@ def _several_unknowns(document: Document, names: Names) -> None:
         if numbers and len(model.unknowns) == 2:
             raise NoClosedForm("quadrature takes two unknowns as they are")
     in_data = [draw for draw in model.priors if any(draw.variable in x.parents for x in model.samples)]
-    if numbers and len(model.unknowns) in (2, len(in_data)):
+    if numbers and len(model.unknowns) in (2, len(in_data)) and len(model.unknowns) <= _MOST_JOINTLY:
         with document.attempting("posterior"):
             document.collected = _collected_jointly(model)
             _beyond_families(document, document.collected, names)

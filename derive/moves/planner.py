@@ -9,7 +9,8 @@ from derive.algebra import Split, from_product, multiply, product_of, split, sum
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, elimination, rules
 from derive.kernel.elimination import Factorised
 from derive.moves.chain import Section, advance, because
-from derive.moves.eliminate import Eliminated, integrate_out, is_crowded, law_given, parts_of
+from derive.moves.eliminate import Eliminated, integrate_out, is_crowded, law_given
+from derive.moves.factors import parts_of
 from derive.moves.joint import Contribution, by_bayes, combined, contribution, multiplied
 from derive.moves.match import matches
 from derive.moves.names import Names
