@@ -20,6 +20,7 @@ from derive.terms import (
     ZERO,
     Add,
     Big,
+    Component,
     Dot,
     Draw,
     Expected,
@@ -366,3 +367,8 @@ def test_a_sufficient_statistic_is_not_denied(likelihood, message):
     model = read_model(f"x ~ {likelihood}; t ~ Gamma(1, 1)")
     with refused(message):
         no_sufficient_statistic(model.context, model.samples[0], T)
+
+
+def test_a_number_has_no_entries_to_average():
+    with refused("mean of a term is not known"):
+        equate(Expected(Component(T, K), (law("Normal", "0", "1"),)), "0", "", "", AVERAGE)
