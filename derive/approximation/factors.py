@@ -8,11 +8,11 @@ from functools import partial
 from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total_over
 from derive.approximation.logs import inside, log_terms, side_by_side, spelled_out, summed
 from derive.approximation.responsibilities import Counts, by_label, shares
-from derive.catalogue import letters_of
+from derive.catalogue import BINARY, letters_of
 from derive.errors import InputError
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start
 from derive.kernel.averages import AVERAGE, Averages, NoMean
-from derive.kernel.labels import PICK
+from derive.kernel.labels import CASES, PICK
 from derive.model import Model
 from derive.moves.chain import Section, advance, because, gather_if_matrix, own_split, provided
 from derive.moves.conditional import conditional
@@ -23,6 +23,7 @@ from derive.moves.posterior import Collected, Update
 from derive.printing import source
 from derive.terms import (
     ONE,
+    Call,
     Component,
     Density,
     Draw,
@@ -41,6 +42,7 @@ from derive.terms import (
     joined,
     over,
     range_of,
+    rewrite,
     substitute,
 )
 from derive.terms.names import read_name
@@ -57,6 +59,10 @@ class Factor:
     conditional: Update
     # For a label, the name of the log weights from which its probabilities follow.
     weights: Sym | None
+
+    @property
+    def parameters(self) -> tuple[Term, ...]:
+        return _uncut(self.density).arguments
 
 
 @dataclass(frozen=True)
@@ -108,9 +114,15 @@ def _obstacle(collected: Collected) -> InputError:
     )
 
 
+def _uncut(density: Density) -> Density:
+    """The law before it was cut off. Its ends are the further arguments, which no update moves."""
+    (law,) = density.law.parts or (density.law,)
+    return Density(law, density.at, density.arguments[: len(law.parameters)])
+
+
 def _named_law(model: Model, draw: Draw, update: Update, names: Names) -> Density:
     """a′ after a prior's own a. For a number, or a constant that priors share, α with the unknown below."""
-    law, stem, at = update.density.law, read_name(draw.variable.name), draw.density.at
+    law, stem, at = _uncut(update.density).law, read_name(draw.variable.name), draw.density.at
     if is_tabled(draw):
         chances = names.fresh("r", "s", "q", shape=update.density.arguments[0].shape)
         return Density(law, at, (indexed(chances, indices_of(at)),))
@@ -129,12 +141,25 @@ def _named_law(model: Model, draw: Draw, update: Update, names: Names) -> Densit
         else:
             below = replace(usual, subscripts=(stem.stem, *stem.subscripts))
             found.append(names.fresh(str(below), shape=holder.shape))
-    return Density(law, at, tuple(indexed(name, indices_of(at)) for name in found))
+    ends = update.density.arguments[len(found) :]
+    return Density(update.density.law, at, (*(indexed(name, indices_of(at)) for name in found), *ends))
 
 
 def _under(context: Context, laws: Sequence[Density]) -> Context:
     """Where the parameters of these laws are any legal values."""
     return context.assume(*(tidy(condition) for law in laws for condition in law.conditions))
+
+
+def _logs_apart(term: Term, context: Context, laws: Sequence[Density]) -> Term:
+    """log(p/(1 − p)) as log p − log(1 − p), whose means are recorded."""
+
+    def apart(part: Term) -> Term | None:
+        match part:
+            case Call("log", (inner,)) if len(as_product(inner).factors) > 1:
+                return add(*log_terms(inner, context)) if _expected(inner, laws) is not inner else None
+        return None
+
+    return rewrite(term, apart)
 
 
 def _matched(context: Context, draw: Draw, own: Density, kernel: Split, counts: Counts) -> list[Derivation]:
@@ -166,7 +191,9 @@ def _factor(
     others = [law for law in laws if law is not own]
     context = _under(inside(model), others)
     body = side_by_side(log_terms(replace(joint, plates=()).smooth, context))
-    logged = start(given.context, call("log", given.first), [variable]).then(
+    body = _logs_apart(body, context, others)
+    ties = (fact for fact in inside(model).facts if fact.sign == "=")
+    logged = start(given.context.granting(ties), call("log", given.first), [variable]).then(
         "const",
         over("sum", body, joint.plates),
         because("log-likelihood"),
@@ -184,20 +211,22 @@ def _factor(
         chain = advance(chain, "eq", line, because("linearity"), AVERAGE)
         chain = advance(chain, "eq", written(value), because("factor-moments"), AVERAGE)
     reason, seen = because("log-kernel-of", family=own.law.family), counts.symbols
+    grounds = [CASES] if own.law.family == BINARY.name else []
     if is_tabled(draw):
         definitions = shares(context, draw, own, value, names)
         context, provisos = definitions[-1].context, tuple[Relation, ...]()
     else:
         definitions = _matched(
-            context, draw, own, Split(variable, ONE, ((E, value),), (), joint.plates), counts
+            context, draw, _uncut(own), Split(variable, ONE, ((E, value),), (), joint.plates), counts
         )
         context, provisos = provided(definitions[-1].context, own.conditions)
     fields = {
         "unknown": variable,
         "entry": own.at,
+        "bounds": list(joint.bounds),
         "conditional": given,
         "logged": logged,
-        "chain": chain.within(context).then("const", summed(call("log", own), draw), reason),
+        "chain": chain.within(context).then("const", summed(call("log", own), draw), reason, *grounds),
         "averaged": isinstance(chain.first, Expected),
         "definitions": [item for item in definitions if base_of(item.first) not in seen],
         "provisos": provisos,
@@ -224,7 +253,12 @@ def _conditional(model: Model, draw: Draw, names: Names) -> Update:
         raise _refusal(draw.variable, "the entries depend on each other in the full conditional")
     if update is None:
         raise _obstacle(collected)
-    if collected.joint.bounds or update.density.law.parts:
+    law = update.density.law
+    fixed = law.family.startswith("Truncated") and all(
+        end.free.isdisjoint(model.unknowns)
+        for end in update.density.arguments[len(law.parts[0].parameters) :]
+    )
+    if (collected.joint.bounds or law.parts) and not (fixed and law.summary("mean")):
         raise _refusal(draw.variable, "the full conditional is cut off, so its moments are in no record")
     return update
 

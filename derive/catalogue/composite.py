@@ -12,6 +12,7 @@ from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
     ONE,
+    PI,
     TWO,
     ZERO,
     Add,
@@ -31,6 +32,7 @@ from derive.terms import (
     Sym,
     Term,
     base_of,
+    call,
     is_integer,
     juxtaposed,
     minus,
@@ -264,6 +266,20 @@ def outcome() -> Law:
     return replace(law, support=(*ends, *law.support), seal=CATALOGUE)
 
 
+def _of_one_side(law: Law, cut: Term, direction: Term, kind: str) -> Summary | None:
+    """A Normal law's moments above the cut, for the direction 1, or below it, for −1."""
+    centre, spread = law.summary("mean"), law.summary("variance")
+    if not (law.family == "Normal" and centre and spread and kind in ("mean", "variance")):
+        return None
+    sd = call("sqrt", spread.formula)
+    depth = Div(Mul((direction, minus(centre.formula, cut))), sd)
+    height = call("exp", Neg(Div(Pow(depth, TWO), TWO)))
+    hazard = Div(height, Mul((call("sqrt", Mul((TWO, PI))), call("Phi", depth))))
+    if kind == "mean":
+        return Summary(Add((centre.formula, Mul((direction, sd, hazard)))))
+    return Summary(Mul((spread.formula, minus(ONE, Mul((hazard, Add((hazard, depth))))))))
+
+
 @cache
 def sided(law: Law, sign: Literal["<", "<=", ">", ">="] = ">") -> Law:
     """A law on the line, kept where `x sign cut` is true if the last parameter is 1, and else false."""
@@ -271,6 +287,8 @@ def sided(law: Law, sign: Literal["<", "<=", ">", ">="] = ">") -> Law:
     cut, side = private("cut"), private(word)
     halves = Mass(own, cut, INFINITY), Mass(own, MINUS_INFINITY, cut)
     kept, other = halves if ">" in sign else halves[::-1]
+    twice = Mul((TWO, side))
+    direction = minus(twice, ONE) if ">" in sign else minus(ONE, twice)
     return Law(
         family=f"Truncated{law.family}",
         keywords=(*law.keywords, "cut", word),
@@ -280,6 +298,7 @@ def sided(law: Law, sign: Literal["<", "<=", ">", ">="] = ">") -> Law:
         support=(Relation(side, "=", Indicator((Relation(VARIABLE, sign, cut),))),),
         conditions=(*law.conditions, Relation(side, ">=", ZERO), Relation(side, "<=", ONE)),
         integers=(*law.integers, side),
+        summary=partial(_of_one_side, law, cut, direction),
         parts=(law,),
         seal=CATALOGUE,
     )

@@ -11,6 +11,7 @@ from flint import fmpq, fmpq_mpoly
 
 from derive.kernel.field import (
     NEGATIVE,
+    NIL,
     NON_NEGATIVE,
     POSITIVE,
     Atom,
@@ -65,16 +66,29 @@ class Functions:
         return not self.merged(self.idempotent(ratio))
 
     def idempotent(self, ratio: Ratio) -> Ratio:
-        """With z for each power of a z that is 0 or 1, in the numerator.
+        """With z for each power of a z that is 0 or 1, and no such z below the bar.
 
         It waits for a sum or a comparison: done earlier, (1 + z)² would lose its factors.
         """
+        for atom in self.field.atoms_of(self.field.whole(ratio.den)) if self.binary else ():
+            if atom in self.binary:
+                ratio = self._by_cases(ratio, atom.ratio)
         num = ratio.num
         if num.total_degree() > 1:
             for atom in self.field.atoms_of(self.field.whole(num)):
                 if atom in self.binary or atom.kind in _INDICATORS:
                     num %= atom.ratio.num**2 - atom.ratio.num
         return ratio if num is ratio.num else Ratio(num, ratio.den)
+
+    def _by_cases(self, ratio: Ratio, binary: Ratio) -> Ratio:
+        """f(z) = z f(1) + (1 − z) f(0), where both are defined."""
+        rest = self.field.one - binary
+        yes, no = (
+            [self.field.whole(p % zero.num) for p in (ratio.num, ratio.den)] for zero in (rest, binary)
+        )
+        if any(not below or self.signs.of(below) & NIL for _, below in (yes, no)):
+            return ratio
+        return binary * yes[0] / yes[1] + rest * no[0] / no[1]
 
     def merged(self, ratio: Ratio) -> Ratio:
         """With the exponential atoms of each term of the numerator multiplied, so that √2·√2 meets 2."""
@@ -252,15 +266,18 @@ class Functions:
         ranges = {index: size}
         # Σ_k a[k] Σ_i b[i, k] and Σ_i Σ_k a[k] b[i, k] become one atom.
         inner = [atom for atom in varying if atom.kind == "sum"]
-        if len(inner) == 1 and varying[inner[0]] == 1:
-            nested, others = inner[0].argument
+        others = {name: extent for atom in inner for name, extent in atom.argument[1].items()}
+        apart = len(others) == sum(len(atom.argument[1]) for atom in inner)
+        if inner and apart and all(varying[atom] == 1 for atom in inner):
             fixed_sizes = all(index not in field.free(other) for other in others.values())
             if (
                 index not in others
                 and field.free(size).isdisjoint(others)
                 and field.free(summand).isdisjoint(others)
             ):
-                summand, ranges = summand / inner[0].ratio * nested, ranges | others
+                for atom in inner:
+                    summand = summand / atom.ratio * atom.argument[0]
+                ranges |= others
                 if fixed_sizes and (rest := self._without_label(summand, index, size)) is not None:
                     for other, extent in reversed(others.items()):
                         rest = self.total(rest, other, extent)

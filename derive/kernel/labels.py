@@ -9,6 +9,7 @@ from derive.terms import (
     ZERO,
     Add,
     Big,
+    Call,
     Derivative,
     Div,
     Entrywise,
@@ -25,9 +26,12 @@ from derive.terms import (
     Pow,
     Prob,
     Relation,
+    Span,
     Sym,
     Term,
     indices_of,
+    minus,
+    rewrite,
     substitute,
     unused,
 )
@@ -96,6 +100,23 @@ PICK = Rule(SEAL, "", picked)
 _HOLE = Sym("#label")
 
 
+def _by_cases(context: Context, term: Term) -> Term:
+    """log f(z) = z log f(1) + (1 − z) log f(0), where z is 0 or 1."""
+    if isinstance(term, OPAQUE) or (isinstance(term, Big) and context.sizes.get(term.index) is not term.size):
+        return term
+    plain = not any(isinstance(part, (Big, *OPAQUE)) for part in term.walk())
+    if isinstance(term, Call) and term.function == "log" and plain:
+        for entry in term.walk():
+            if isinstance(entry, Sym | Indexed) and _is_label(context, entry, Span(ZERO, ONE)):
+                held = rewrite(term, lambda part: _HOLE if part is entry else None)  # noqa: B023
+                yes, no = (substitute(held, {_HOLE: value}) for value in (ONE, ZERO))
+                return Add((Mul((entry, yes)), Mul((minus(ONE, entry), no))))
+    return term.map(lambda child: _by_cases(context, child))
+
+
+CASES = Rule(SEAL, "", _by_cases)
+
+
 def _label_in(body: Term, index: Sym) -> Term | None:
     """An entry of one name that serves as the index of another, and moves with `index`."""
     if index not in body.free or isinstance(body, OPAQUE):
@@ -142,4 +163,15 @@ def grouped(context: Context, term: Term) -> Term:
         body = Big(
             term.operator, Mul((chosen, each)) if term.operator == "sum" else Pow(each, chosen), index, size
         )
-    return Big(term.operator, body, term.index, term.size)
+    return _labels_outside(Big(term.operator, body, term.index, term.size))
+
+
+def _labels_outside(term: Big) -> Big:
+    """Σᵢ Σₖ as Σₖ Σᵢ, since the normal form of a sum of matrix products depends on the order."""
+    inner = term.body
+    if not (isinstance(inner, Big) and inner.operator == term.operator and _picks(inner.body, inner.index)):
+        return term
+    tied = term.index in inner.size.free or inner.index in {term.index, *term.size.free}
+    if tied or not any(len(part.shape) == 2 for part in inner.walk()):
+        return term
+    return Big(term.operator, Big(term.operator, inner.body, term.index, term.size), inner.index, inner.size)
