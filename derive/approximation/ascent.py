@@ -11,7 +11,7 @@ from derive.approximation.factors import Factor, MeanField
 from derive.approximation.space import Space
 from derive.approximation.starts import scattered
 from derive.numeric.formulas import Formulas
-from derive.terms import Sym, base_of, range_of
+from derive.terms import Sym, base_of
 
 MAX_SWEEPS = 20_000
 _SETTLED, _ROUNDING, _STARTS, _WORK = 1e-9, 1e-13, 6, 4e9
@@ -41,25 +41,23 @@ State = dict[Sym, Any]
 
 def moving(field: MeanField) -> list[Sym]:
     """The symbols whose values change during the ascent."""
-    definitions = (item for f in field.factors for item in (*f.definitions, *f.conditional.definitions))
+    definitions = (
+        item for f in field.factors for item in (*f.definitions, *f.moments, *f.conditional.definitions)
+    )
     return [base_of(definition.first) for definition in definitions]
-
-
-def _is_label(factor: Factor) -> bool:
-    return factor.weights is not None and range_of(factor.weights) is not None
 
 
 def _step(factor: Factor, compiled: Formulas) -> Callable[[State], None]:
     """One factor's update."""
     name = factor.weights
     if name is None:
-        return compiled.assignments(factor.definitions)
+        return compiled.assignments([*factor.definitions, *factor.moments])
     weigh, share = compiled.assignments(factor.definitions[:1]), compiled.assignments(factor.definitions[1:])
 
     def step(state: State) -> None:
         weigh(state)
         # The shares are the same when one number is taken from all the log weights.
-        largest = state[name].max(axis=-1, keepdims=True) if _is_label(factor) else 0
+        largest = state[name].max(axis=-1, keepdims=True) if factor.is_label else 0
         state[name] = np.clip(state[name] - largest, _LOWEST, _HIGHEST)
         share(state)
 
@@ -85,7 +83,7 @@ def _initial(field: MeanField, space: Space, starts: int) -> State:
     point, _ = space.point(scattered(space, starts, random))
     for factor in field.factors:
         first = factor.parameters[0]
-        if _is_label(factor):
+        if factor.is_label:
             parameters[base_of(first)] = _seeded(compiled.shape(first), random)
         elif factor.weights:
             parameters[base_of(first)] = random.uniform(size=(starts, *compiled.shape(first)))
@@ -94,6 +92,7 @@ def _initial(field: MeanField, space: Space, starts: int) -> State:
             compiled.assignments(factor.conditional.definitions)(state)
             for name, value in zip(factor.parameters, factor.conditional.density.arguments, strict=False):
                 parameters[base_of(name)] = compiled.function(value)(state)
+            compiled.assignments(factor.moments)(parameters)
     return parameters
 
 
@@ -138,7 +137,7 @@ def ascend(field: MeanField, space: Space) -> Ascent:
     }
     rivals = settled & _elsewhere(before, best) & (last > last[best] + math.log(_RIVAL))
     mirrored = np.zeros(starts, dtype=bool)
-    if any(map(_is_label, field.factors)):
+    if any(factor.is_label for factor in field.factors):
         mirrored = level & ~_elsewhere([np.sort(row) for row in before], best)
     return Ascent(
         found,

@@ -99,10 +99,13 @@ class Flat:
         depth = max(1, len(indices_of(self._entries[variable])))
         return reduce(Component, indices[depth:], indexed(Sym(variable.name), indices[:depth]))
 
-    def rows(self, cells: Callable[[int], Sequence[Box | None]]) -> Mapping[str, Any]:
+    def rows(
+        self, cells: Callable[[int], Sequence[Box | None]], omitted: Collection[Sym] = ()
+    ) -> Mapping[str, Any]:
         """The fields of a table with a row for each number, or for the first few of a long unknown."""
-        listed = [k for place in self.places.values() for k in range(place.start, place.stop)[:_MOST_ROWS]]
+        kept = [range(place.start, place.stop) for v, place in self.places.items() if v not in omitted]
+        listed = [k for positions in kept for k in positions[:_MOST_ROWS]]
         return {
             "rows": [[[self.label(k)], *([cell or _NONE] for cell in cells(k))] for k in listed],
-            "shortened": len(listed) < self.size,
+            "shortened": len(listed) < sum(map(len, kept)),
         }

@@ -59,6 +59,13 @@ class Factor:
     conditional: Update
     # For a label, the name of the log weights from which its probabilities follow.
     weights: Sym | None
+    # Names for its moments that are too long to repeat.
+    moments: list[Derivation]
+
+    @property
+    def is_label(self) -> bool:
+        """Whether it has a list of probabilities, and not one for the value 1."""
+        return self.weights is not None and range_of(self.weights) is not None
 
     @property
     def parameters(self) -> tuple[Term, ...]:
@@ -150,6 +157,33 @@ def _under(context: Context, laws: Sequence[Density]) -> Context:
     return context.assume(*(tidy(condition) for law in laws for condition in law.conditions))
 
 
+class _Moments:
+    """Names for the mean and variance of each factor that is cut off."""
+
+    def __init__(self, draws: Sequence[Draw], names: Names) -> None:
+        self._named: dict[Term, tuple[Draw, Sym, str]] = {}
+        for draw in draws:
+            for kind, letters in (("mean", ("u", "c")), ("variance", ("v", "d"))):
+                if draw.density.law.parts and (summary := draw.density.summary(kind)):
+                    self._named[summary.formula] = draw, names.fresh(*letters), kind
+
+    def defined(self, context: Context, laws: Sequence[Density]) -> tuple[Context, list[Derivation]]:
+        definitions = []
+        for formula, (draw, name, kind) in self._named.items():
+            if draw.density in laws:
+                reason = because(f"factor-{kind}", entry=draw.density.at)
+                definitions.append(define(context, name, entrywise(tidy(formula), draw.plates), reason))
+                context = definitions[-1].context
+        return context, definitions
+
+    def mean(self, context: Context, laws: Sequence[Density], term: Term) -> Term:
+        entries = {
+            formula: indexed(name, indices_of(draw.density.at))
+            for formula, (draw, name, _) in self._named.items()
+        }
+        return tidy(rewrite(Averages(context, laws).mean(term), entries.get))
+
+
 def _logs_apart(term: Term, context: Context, laws: Sequence[Density]) -> Term:
     """log(p/(1 − p)) as log p − log(1 − p), whose means are recorded."""
 
@@ -184,12 +218,18 @@ def _matched(context: Context, draw: Draw, own: Density, kernel: Split, counts: 
 
 
 def _factor(
-    model: Model, draw: Draw, update: Update, laws: Sequence[Density], counts: Counts, names: Names
+    model: Model,
+    draw: Draw,
+    update: Update,
+    laws: Sequence[Density],
+    counts: Counts,
+    moments: _Moments,
+    names: Names,
 ) -> tuple[Factor, Section]:
     variable, joint, given = draw.variable, update.joint, update.collected.chain
     own = next(law for law in laws if base_of(law.at) is variable)
     others = [law for law in laws if law is not own]
-    context = _under(inside(model), others)
+    context, _ = moments.defined(_under(inside(model), others), others)
     body = side_by_side(log_terms(replace(joint, plates=()).smooth, context))
     body = _logs_apart(body, context, others)
     ties = (fact for fact in inside(model).facts if fact.sign == "=")
@@ -205,7 +245,7 @@ def _factor(
         body, written = by_label(context, draw, own, body)
         logged = advance(logged, "eq", written(body), because("by-value", entry=own.at), PICK)
     chain = start(context, _expected(logged.last, others), [variable])
-    value = tidy(Averages(context, others).mean(body))
+    value = moments.mean(context, others, body)
     if isinstance(chain.first, Expected):
         line = written(tidy(_Unevaluated(context, others).mean(body)))
         chain = advance(chain, "eq", line, because("linearity"), AVERAGE)
@@ -220,7 +260,9 @@ def _factor(
             context, draw, _uncut(own), Split(variable, ONE, ((E, value),), (), joint.plates), counts
         )
         context, provisos = provided(definitions[-1].context, own.conditions)
+    context, summaries = moments.defined(context, [own])
     fields = {
+        "moments": summaries,
         "unknown": variable,
         "entry": own.at,
         "bounds": list(joint.bounds),
@@ -233,16 +275,17 @@ def _factor(
         "responsibility": definitions[-1].first if range_of(own.arguments[0]) and is_tabled(draw) else None,
     }
     weights = base_of(definitions[0].first) if is_tabled(draw) else None
-    return Factor(draw, own, definitions, update, weights), Section("variational-factor", fields)
+    factor = Factor(draw, own, definitions, update, weights, summaries)
+    return factor, Section("variational-factor", fields)
 
 
-def _mean_log(context: Context, draw: Draw, laws: Sequence[Density]) -> Derivation:
+def _mean_log(context: Context, draw: Draw, laws: Sequence[Density], moments: _Moments) -> Derivation:
     """The mean of one statement's log density."""
     first = summed(call("log", draw.density), draw)
     parts = log_terms(spelled_out(draw.density), context)
     expanded = add(*(total_over(part, draw.plates) for part in parts))
     lemma: Ground = start(context, first).then("eq", expanded, because("definition"))
-    value = tidy(Averages(context, laws).mean(expanded))
+    value = moments.mean(context, laws, expanded)
     return start(context, _expected(first, laws)).then("eq", value, because("mean-of-log"), lemma, AVERAGE)
 
 
@@ -286,21 +329,22 @@ def mean_field(model: Model, names: Names) -> MeanField:
         with _refusing(draw.variable):
             conditionals.append(_conditional(model, draw, names))
         laws.append(_named_law(model, draw, conditionals[-1], names))
-    context, counts = _under(inside(model), laws), Counts(names, laws)
     factors, sections, gains, losses = [], [], list[Derivation](), list[Derivation]()
     approximate = [replace(draw, density=law) for draw, law in zip(model.priors, laws, strict=True)]
+    counts, moments = Counts(names, laws), _Moments(approximate, names)
+    context, _ = moments.defined(_under(inside(model), laws), laws)
     # Labels come first, since the other updates are in terms of their probabilities.
     for draw, update in sorted(
         zip(model.priors, conditionals, strict=True), key=lambda p: not is_tabled(p[0])
     ):
         with _refusing(draw.variable, laws):
-            factor, section = _factor(model, draw, update, laws, counts, names)
+            factor, section = _factor(model, draw, update, laws, counts, moments, names)
         factors.append(factor)
         sections.append(section)
     for draws, means in (((*model.samples, *model.priors), gains), (approximate, losses)):
         for draw in draws:
             with _refusing(draw.variable, laws):
-                means.append(_mean_log(context, draw, laws))
+                means.append(_mean_log(context, draw, laws, moments))
     bound = joined([*(chain.last for chain in gains), *(negate(chain.last) for chain in losses)])
     fields = {
         "gains": gains,

@@ -7,19 +7,20 @@ from flint import arb
 
 from derive.approximation.ascent import ascend, moving
 from derive.approximation.estimates import Estimates, Flat, plain, shown
-from derive.approximation.factors import mean_field
+from derive.approximation.factors import Factor, mean_field
 from derive.approximation.logs import log_posterior
 from derive.approximation.space import Space
 from derive.model import Model
 from derive.moves.chain import Section
 from derive.moves.names import Names
+from derive.numeric.arrays import Arrays
 from derive.numeric.example import Quantity
 from derive.numeric.formulas import Formulas
 from derive.numeric.laws import law_of
 from derive.numeric.values import Values
 from derive.printing import source
 from derive.result import Distribution, described
-from derive.terms import ONE, Sym, base_of, call
+from derive.terms import ONE, Sym, Term, base_of, call
 
 # A fall of the bound by more than this share of it is not rounding.
 _FALL = 1e-8
@@ -27,6 +28,26 @@ _FALL = 1e-8
 
 def _balls(value: Any) -> Any:
     return list(map(_balls, value)) if isinstance(value, list) else arb(value)
+
+
+def _typed(compiled: Formulas, entry: Term, value: Any) -> Any:
+    return compiled.as_typed(entry, np.reshape(value, (1, *compiled.shape(entry))))[0]
+
+
+def _moments(factor: Factor, compiled: Formulas, parameters: Arrays) -> list[Any]:
+    """The mean and variance of each entry."""
+    density = factor.density
+    if factor.is_label:
+        table = parameters[base_of(factor.parameters[0])]
+        values = np.arange(1, table.shape[-1] + 1)
+        mean = table @ values
+        found = [mean, (table * (values - mean[..., None]) ** 2).sum(axis=-1)]
+    elif factor.moments:
+        found = [compiled.function(item.last)(parameters) for item in factor.moments]
+    else:
+        law = law_of(density.law, [compiled.plain_function(a)(parameters) for a in density.arguments])
+        found = [law.moment("mean"), law.moment("variance")]
+    return [_typed(compiled, density.at, value) for value in found]
 
 
 class Variational:
@@ -43,7 +64,9 @@ class Variational:
             Distribution(d.law.family, dict(zip(d.law.keywords, d.arguments, strict=True)))
             for d in self.factors
         )
-        definitions = (item for factor in self._field.factors for item in factor.definitions)
+        definitions = (
+            item for factor in self._field.factors for item in (*factor.definitions, *factor.moments)
+        )
         return {
             "factors": {v.name: described(law) for v, law in zip(self._model.unknowns, laws, strict=True)},
             "updates": {source(item.first): source(item.last) for item in definitions},
@@ -60,33 +83,40 @@ class Variational:
             numbers = {"mean": absent, "variance": absent, "elbo": None, "elbo_trace": plain(bounds)}
             fields: dict[str, Any] = {"settled": False, "sweeps": len(bounds), "fell": ascent.converged}
             return Estimates(Section("example-variational", fields), numbers, False)
-        means, spreads, covariances = [], [], {}
-        for density in self.factors:
-            law = law_of(density.law, [compiled.plain_function(a)(parameters) for a in density.arguments])
-            means.append(np.ravel(law.moment("mean")))
-            spreads.append(np.ravel(law.moment("variance")))
+        means, spreads, covariances, named, tables = [], [], {}, {}, {}
+        for factor in self._field.factors:
+            density, variable = factor.density, factor.draw.variable
+            own = [_typed(compiled, name, parameters[base_of(name)]) for name in factor.parameters]
+            for name, value in zip(factor.parameters, own, strict=True):
+                named[base_of(name)] = flat.nested(variable, value)
+            if factor.weights:
+                table = own[0] if factor.weights.shape else np.stack([1 - own[0], own[0]], axis=-1)
+                tables[model.as_typed(variable)] = flat.nested(variable, table)
+            moments = _moments(factor, compiled, parameters)
+            means.append(moments[0][compiled.present(density.at)])
+            spreads.append(moments[1][compiled.present(density.at)])
             if density.at.shape[1:] == (ONE,) and (record := density.summary("variance")):
                 matrix = compiled.function(record.formula)(parameters)
-                covariances[flat.places[base_of(density.at)].start] = matrix.reshape(-1, matrix.shape[-1])
+                covariances[flat.places[variable].start] = matrix.reshape(-1, matrix.shape[-1])
         mean, variance = np.concatenate(means), np.concatenate(spreads)
-        named = {
-            base_of(name): plain(parameters[base_of(name)].reshape(compiled.typed_shape(name)))
-            for density in self.factors
-            for name in density.arguments
-        }
+        labels = [factor.draw.variable for factor in self._field.factors if factor.is_label]
         fields = {
             "settled": True,
             "sweeps": len(bounds),
             "parameters": [Quantity(name, _balls(value)) for name, value in named.items()],
-            **flat.rows(lambda k: [shown(mean[k]), shown(np.sqrt(variance[k]))]),
+            **flat.rows(lambda k: [shown(mean[k]), shown(np.sqrt(variance[k]))], omitted=labels),
             "bound": shown(bounds[-1], places=4),
             "rivalled": ascent.rivalled,
+            "relabelled": ascent.relabelled,
+            "labels": labels,
+            "starts": ascent.starts,
             "several": flat.size > 1 and len(self.factors) > 1,
         }
         numbers = {
             "mean": flat.by_name(mean),
             "variance": flat.by_name(variance),
             **flat.covariances(lambda place: covariances[place.start]),
+            **({"probabilities": tables} if tables else {}),
             "parameters": {name.name: value for name, value in named.items()},
             "elbo": plain(bounds[-1]),
             "elbo_trace": plain(bounds),

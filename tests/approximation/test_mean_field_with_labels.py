@@ -85,7 +85,9 @@ def test_a_symmetric_mixture_with_unknown_precisions_leaves_the_saddle():
         squares = (x[:, None] - mean) ** 2 + variance
         shape, rate = 2 + r.sum(0) / 2, 1 + (r * squares).sum(0) / 2
         tau = shape / rate
-        r = special.softmax(mean_logs(1 + r.sum(0)) + (special.digamma(shape) - np.log(rate) - tau * squares) / 2, 1)
+        r = special.softmax(
+            mean_logs(1 + r.sum(0)) + (special.digamma(shape) - np.log(rate) - tau * squares) / 2, 1
+        )
     numbers = solved(PRECISIONS, {"x": x, "alpha": [1, 1, 1]})
     order = np.argsort(numbers["mean"]["mu"])
     close(np.array([numbers["mean"]["mu"], numbers["mean"]["tau"]])[:, order], [mean, tau])
@@ -141,7 +143,10 @@ def test_latent_dirichlet_allocation(size, documents):
     ("sample", "values"),
     [
         ("y[j,i] ~ Normal(theta[j], precision=tau), j = 1..J, i = 1..n[j]", {"y": [[1, 2, 4], [-1], [3, 5]]}),
-        ("y[i] ~ Normal(theta[g[i]], precision=tau)", {"y": [3, 1, -1, 2, 5, 4], "g": [3, 1, 2, 1, 3, 1], "J": 3}),
+        (
+            "y[i] ~ Normal(theta[g[i]], precision=tau)",
+            {"y": [3, 1, -1, 2, 5, 4], "g": [3, 1, 2, 1, 3, 1], "J": 3},
+        ),
     ],
 )
 def test_random_effects(sample, values):
