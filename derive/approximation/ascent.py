@@ -74,7 +74,8 @@ def _seeded(shape: tuple[int, ...], random: np.random.Generator) -> Any:
     for start, (count, weight) in enumerate(_SEEDS):
         chosen = random.permutation(items)[: count * values]
         weights[start, chosen, random.permutation(count * values)[: len(chosen)] % values] = weight
-    return weights.reshape(-1, *shape)
+    # Two values may have been given equal items.
+    return (weights * random.uniform(0.5, 1.5, weights.shape)).reshape(-1, *shape)
 
 
 def _initial(field: MeanField, space: Space, starts: int) -> State:

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total_over
+from derive.algebra import Split, add, apart, as_product, key, negate, product_of, tidy, total, total_over
 from derive.approximation.logs import inside, log_terms, side_by_side, spelled_out, summed
-from derive.approximation.responsibilities import Counts, by_label, shares
+from derive.approximation.responsibilities import Counts, at_labels, by_label, shares
 from derive.catalogue import BINARY, letters_of
 from derive.errors import InputError
 from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start
 from derive.kernel.averages import AVERAGE, Averages, NoMean
 from derive.kernel.labels import CASES, PICK
 from derive.model import Model
-from derive.moves.chain import Section, advance, because, gather_if_matrix, own_split, provided
+from derive.moves.chain import Section, advance, because, gather_if_matrix, own_split, provided, role
 from derive.moves.conditional import conditional
 from derive.moves.finite import is_tabled
 from derive.moves.match import general, matches
@@ -23,6 +23,7 @@ from derive.moves.posterior import Collected, Update
 from derive.printing import source
 from derive.terms import (
     ONE,
+    Big,
     Call,
     Component,
     Density,
@@ -207,7 +208,8 @@ def _matched(context: Context, draw: Draw, own: Density, kernel: Split, counts: 
     for keyword, holder, name in zip(own.law.keywords, match.general.arguments, own.arguments, strict=True):
         symbol, listed = base_of(holder.body if isinstance(holder, Entrywise) else holder), range_of(name)
         entries[symbol] = Component(name, listed.index) if listed else name
-        places[symbol] = base_of(name), (*draw.plates, listed) if listed else draw.plates, keyword
+        plates = (*draw.plates, listed) if listed else draw.plates
+        places[symbol] = base_of(name), plates, "pseudo-counts" if listed else role(own.law, keyword)
     definitions, solutions = counts.named(context, draw, match.solutions)
     for symbol, solution in solutions:
         name, plates, keyword = places[symbol]
@@ -279,13 +281,20 @@ def _factor(
     return factor, Section("variational-factor", fields)
 
 
+def _counted(term: Term) -> Term | None:
+    """Σₖ 1 as K."""
+    if isinstance(term, Big) and term.index not in term.body.free:
+        return total(term.body, term.index, term.size)
+    return None
+
+
 def _mean_log(context: Context, draw: Draw, laws: Sequence[Density], moments: _Moments) -> Derivation:
     """The mean of one statement's log density."""
     first = summed(call("log", draw.density), draw)
-    parts = log_terms(spelled_out(draw.density), context)
+    parts = [at_labels(context, part) for part in log_terms(spelled_out(draw.density), context)]
     expanded = add(*(total_over(part, draw.plates) for part in parts))
-    lemma: Ground = start(context, first).then("eq", expanded, because("definition"))
-    value = moments.mean(context, laws, expanded)
+    lemma: Ground = start(context, first).then("eq", expanded, because("definition"), PICK)
+    value = tidy(rewrite(moments.mean(context, laws, expanded), _counted))
     return start(context, _expected(first, laws)).then("eq", value, because("mean-of-log"), lemma, AVERAGE)
 
 

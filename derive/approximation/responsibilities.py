@@ -39,13 +39,19 @@ def _at(term: Term, entry: Term, value: Term) -> Term:
     return tidy(substitute(rewrite(term, lambda part: _VALUE if part is entry else None), {_VALUE: value}))
 
 
+def at_labels(context: Context, term: Term) -> Term:
+    """Σₖ 1[z = k] f(k) as f(z)."""
+    found = picked(context, term)
+    return term if found is term else tidy(distributed(tidy(found)))
+
+
 def by_label(context: Context, draw: Draw, own: Density, body: Term) -> tuple[Term, Callable[[Term], Term]]:
     """From Σᵢ f(zᵢ), the term f(k), and the way to write Σᵢ Σₖ 1[zᵢ = k] f(k). A 0 or 1 stays as it is."""
     values = range_of(own.arguments[0])
     if values is None:
         return body, lambda term: over("sum", term, draw.plates)
     chosen = equals(own.at, values.index)
-    each = _at(distributed(tidy(picked(context, body))), own.at, values.index)
+    each = _at(at_labels(context, body), own.at, values.index)
     return each, lambda term: over("sum", Mul((chosen, term)), (*draw.plates, values))
 
 

@@ -249,7 +249,8 @@ def test_the_page_names_the_counts_once_and_claims_only_a_local_maximum():
     text = " ".join(found.text().split())
     assert text.count("the expected number of items with this label") == 1
     assert found.record()["updates"]["N[k]"] == "sum(r[i, k])"
-    assert "local maximum" in text and "in another order" in text
+    assert "local maximum" in text
+    assert "in another order" in text
 
 
 @pytest.mark.parametrize(
