@@ -10,7 +10,7 @@ from derive.approximation.logs import inside, log_terms, side_by_side, spelled_o
 from derive.approximation.responsibilities import Counts, at_labels, by_label, shares
 from derive.catalogue import BINARY, letters_of
 from derive.errors import InputError
-from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, define, rules, start
+from derive.kernel import Context, Derivation, TooLarge, Undecided, define, rules, start
 from derive.kernel.averages import AVERAGE, Averages, NoMean
 from derive.kernel.labels import CASES, PICK
 from derive.model import Model
@@ -291,9 +291,11 @@ def _counted(term: Term) -> Term | None:
 def _mean_log(context: Context, draw: Draw, laws: Sequence[Density], moments: _Moments) -> Derivation:
     """The mean of one statement's log density."""
     first = summed(call("log", draw.density), draw)
-    parts = [at_labels(context, part) for part in log_terms(spelled_out(draw.density), context)]
-    expanded = add(*(total_over(part, draw.plates) for part in parts))
-    lemma: Ground = start(context, first).then("eq", expanded, because("definition"), PICK)
+    parts = log_terms(spelled_out(draw.density), context)
+    whole = add(*(total_over(part, draw.plates) for part in parts))
+    expanded = add(*(total_over(at_labels(context, part), draw.plates) for part in parts))
+    lemma = start(context, first).then("eq", whole, because("definition"))
+    lemma = advance(lemma, "eq", expanded, because("definition"), PICK)
     value = tidy(rewrite(moments.mean(context, laws, expanded), _counted))
     return start(context, _expected(first, laws)).then("eq", value, because("mean-of-log"), lemma, AVERAGE)
 
