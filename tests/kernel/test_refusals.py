@@ -11,6 +11,7 @@ from derive.kernel import Context, TooLarge, define, rules, show, start, theorem
 from derive.kernel.averages import AVERAGE
 from derive.kernel.calculus import partial
 from derive.kernel.judge import establish
+from derive.kernel.moments import Linearity
 from derive.kernel.obstacles import leaves_family, outgrows_family
 from derive.kernel.sufficiency import no_sufficient_statistic
 from derive.terms import (
@@ -27,6 +28,7 @@ from derive.terms import (
     Identity,
     Inverse,
     Mass,
+    Moment,
     Mul,
     Partial,
     Pow,
@@ -372,3 +374,8 @@ def test_a_sufficient_statistic_is_not_denied(likelihood, message):
 def test_a_number_has_no_entries_to_average():
     with refused("mean of a term is not known"):
         equate(Expected(Component(T, K), (law("Normal", "0", "1"),)), "0", "", "", AVERAGE)
+
+
+def test_the_effort_on_a_mean_is_bounded():
+    with pytest.raises(TooLarge, match="a mean has more than"):
+        Linearity([])(Moment("mean", Pow(joined(letters(20)), TWO), ()))
