@@ -58,7 +58,9 @@ def whole_entries(
                 if not (index.free or (symbol, position) in reaches):
                     raise statement.error(f"the index in {source(entry)} must be a name, such as i")
                 if (symbol, position) not in reaches:
-                    reaches[symbol, position] = categories(index) or _fresh("KGC", letters)
+                    # The n[j] of a ragged size may stand in no formula.
+                    running_size = sizes.get(index) if isinstance(index, Sym) else None
+                    reaches[symbol, position] = running_size or categories(index) or _fresh("KGC", letters)
                 reach = reaches[symbol, position]
                 fitting = [i for i, size in sizes.items() if size is reach and (i is index or i not in own)]
                 own[position] = (

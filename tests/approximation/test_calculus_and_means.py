@@ -10,15 +10,17 @@ import derive
 from derive.api import read_model
 from derive.catalogue import FAMILIES
 from derive.kernel import Reason, Undecided, start
-from derive.kernel.averages import AVERAGE
+from derive.kernel.averages import AVERAGE, Averages, NoMean
 from derive.kernel.balls import Evaluator
 from derive.kernel.calculus import partial
+from derive.kernel.labels import equals
 from derive.terms import (
     ONE,
     TWO,
     ZERO,
     Add,
     Big,
+    Component,
     Density,
     Div,
     Expected,
@@ -139,6 +141,44 @@ def test_entries_are_not_independent_of_their_own_sum():
     total = Big("sum", entry, i, Sym("n"))
     with pytest.raises(Undecided):
         mean_is(Mul((total, total)), ZERO, (law("Normal", entry, ZERO, ONE),), context)
+
+
+def labelled():
+    """The laws of z[i], mu[k] and w, as the priors state them, and the entries z[i] and mu[k]."""
+    model = read_model("x[i] ~ Normal(mu[z[i]], 1); z[i] ~ Categorical(w); mu[k] ~ Normal(m[k], 1), k = 1..K")
+    label, mean = (draw.density for draw in model.priors)
+    return model.context, (label, mean), Sym("k"), Sym("K")
+
+
+def test_a_mean_over_a_label_is_taken_by_cases():
+    context, laws, k, size = labelled()
+    (label, _), (chances,) = (own.at for own in laws), laws[0].arguments
+    chosen, centre = Indexed(Sym("mu"), label), Indexed(Sym("m"), k)
+    mean_is(equals(label, k), Component(chances, k), laws, context)
+    mean_is(chosen, Big("sum", Mul((Component(chances, k), centre)), k, size), laws, context)
+    with pytest.raises(Undecided):
+        mean_is(chosen, Indexed(Sym("m"), label), laws, context)
+
+
+def test_two_indicators_of_one_label_are_not_independent():
+    context, laws, k, size = labelled()
+    chosen, chance = equals(laws[0].at, k), Component(laws[0].arguments[0], k)
+    total, further = Big("sum", chosen, Sym("i"), Sym("n")), Add((size, ONE))
+    for body, value in [
+        (Mul((chosen, chosen)), Pow(chance, TWO)),
+        (Mul((total, total)), Pow(Mul((Sym("n"), chance)), TWO)),
+        (Big("sum", chosen, k, further), Big("sum", chance, k, further)),
+    ]:
+        with pytest.raises(Undecided):
+            mean_is(body, value, laws, context)
+
+
+def test_a_sum_with_a_random_number_of_terms_has_no_mean_by_linearity():
+    count, i = Sym("c"), Sym("i")
+    with pytest.raises(NoMean):
+        Averages(derive.kernel.Context(), [law("Poisson", count, TWO)]).mean(
+            Big("sum", Pow(i, TWO), i, count)
+        )
 
 
 SCIPY = {
