@@ -1,20 +1,23 @@
 """Runs a sampler until the means and variances are good enough, and says how good they are."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from arviz_stats.base import array_stats
 from tqdm import tqdm
 
 from derive.approximation.angles import circular_sd
+from derive.approximation.mixing import effective_size, rhat
 from derive.approximation.settings import MAX_KEPT, MAX_STEPS, Settings
 
 GOOD_RHAT = 1.01
 # Above this the chains have not met, and what they have drawn so far is more warm-up.
 _UNMIXED = 1.05
 _BATCH = 20
+# So many draws are examined at a time, which keeps them in the processor's cache.
+_EXAMINED = 2**17
 # By default a run ends when it has kept this many numbers, or done this much work. Counting work and not
 # time keeps a seeded run the same on every machine.
 _USUAL_KEPT, _USUAL_WORK = 3e7, 6e9
@@ -61,6 +64,7 @@ class Run:
     rhat: Any
     good: Any
     astray: bool
+    abandoned: bool
 
 
 def _by_chain(draws: Any, walkers: int) -> Any:
@@ -69,33 +73,56 @@ def _by_chain(draws: Any, walkers: int) -> Any:
     return draws.reshape(numbers, -1, walkers, steps).swapaxes(-1, -2).reshape(numbers, -1, steps * walkers)
 
 
+def _figures(draws: Any, angular: Any, walkers: int) -> Any:
+    """Of a few numbers: the mean, variance and sd, the errors of the first two, the ESS and R-hat."""
+    centred = np.array(draws, order="C")
+    count, mean = centred[0].size, centred.mean(axis=(1, 2))
+    mean[angular] = np.angle(np.exp(1j * centred[angular]).mean(axis=(1, 2)))
+    centred -= mean[:, None, None]
+    squares = centred**2
+    # For an angle, the sine is to the mean direction what a deviation is to the mean.
+    squares[angular] = 2 * np.sin(centred[angular] / 2) ** 2
+    variance = squares.mean(axis=(1, 2))
+    centred[angular] = np.sin(centred[angular]) / (1 - variance[angular, None, None])
+    sd = np.where(angular, circular_sd(variance), np.sqrt(variance))
+    # In standard units single precision is enough.
+    standard, squares = (
+        np.multiply(x, 1 / np.where(unit > 0, unit, 1)[:, None, None], out=np.empty(x.shape, np.float32))
+        for x, unit in ((centred, sd), (squares, variance))
+    )
+    squares -= (variance > 0)[:, None, None]
+    ess, chains = effective_size(standard), _by_chain(standard, walkers)
+    of_mean, of_variance = (np.vecdot(x, x).sum(axis=1, dtype=float) / count for x in (standard, squares))
+    errors = sd * np.sqrt(of_mean / ess), variance * np.sqrt(of_variance / effective_size(squares))
+    # Chains may agree in their centres and differ in their spreads, unless all draws are equally far out.
+    spread = of_variance > 1e-6
+    return mean, variance, sd, *errors, ess, np.fmax(rhat(chains), np.where(spread, rhat(abs(chains)), 0))
+
+
 class _Errors:
     """The standard errors of the moments, and as shares of the standard deviation and the variance."""
 
-    def __init__(self, draws: Any, discrete: Any, angular: Any) -> None:
-        self.mean = draws.mean(axis=(1, 2))
-        self.mean[angular] = np.angle(np.exp(1j * draws[angular]).mean(axis=(1, 2)))
-        centred = draws - self.mean[:, None, None]
-        squares = centred**2
-        # For an angle, the sine is to the mean direction what a deviation is to the mean.
-        squares[angular] = 2 * np.sin(centred[angular] / 2) ** 2
-        self.variance = squares.mean(axis=(1, 2))
-        centred[angular] = np.sin(centred[angular]) / (1 - self.variance[angular, None, None])
-        sd = np.sqrt(self.variance)
-        sd[angular] = circular_sd(self.variance[angular])
-        self.sd = sd
-        # The library takes a narrow range for a constant, so it is given standard units.
-        self.standard = np.nan_to_num(centred / sd[:, None, None])
-        self.of_mean = array_stats.mcse(self.standard) * sd
-        squares /= np.where(self.variance > 0, self.variance, 1)[:, None, None]
-        self.of_variance = array_stats.mcse(squares) * self.variance
+    def __init__(self, draws: Any, discrete: Any, angular: Any, walkers: int) -> None:
+        rows = max(8, _EXAMINED // draws[0].size)
+        parts = [
+            _figures(draws[k : k + rows], angular[k : k + rows], walkers) for k in range(0, len(draws), rows)
+        ]
+        self.mean, self.variance, self.sd, self.of_mean, self.of_variance, self.ess, found = np.hstack(parts)
+        self.rhat = np.where(discrete & (self.variance == 0), 1.0, found)
         # A whole number that is almost certain has a variance too small to be had to a few per cent.
         scale = np.where(discrete, np.maximum(self.variance, 0.25), self.variance)
-        shares = np.maximum(self.of_mean / np.where(angular, sd, np.sqrt(scale)), self.of_variance / scale)
-        self.share = np.nan_to_num(shares, nan=np.inf)
+        of_mean = self.of_mean / np.where(angular, self.sd, np.sqrt(scale))
+        self.share = np.nan_to_num(np.maximum(of_mean, self.of_variance / scale), nan=np.inf)
 
 
-def run_chains(sampler: Sampler, discrete: Any, angular: Any, settings: Settings) -> Run:
+def run_chains(
+    sampler: Sampler,
+    discrete: Any,
+    angular: Any,
+    settings: Settings,
+    too_slow: Callable[[float], bool] | None = None,
+) -> Run:
+    """`too_slow` says, from the effective samples for each draw, whether to abandon the sampler."""
     with tqdm(
         desc="sampling", unit=" steps", leave=False, disable=None if settings.progress else True
     ) as bar:
@@ -116,27 +143,22 @@ def run_chains(sampler: Sampler, discrete: Any, angular: Any, settings: Settings
             sampler.adapt()
         draws = advance(first)
         while True:
-            errors, kept = _Errors(draws, discrete, angular), draws.shape[-1]
+            errors, kept = _Errors(draws, discrete, angular, sampler.walkers), draws.shape[-1]
             excess = errors.share.max() / settings.tolerance
             usual = max(4 * first, min(_USUAL_KEPT * kept / draws.size, _USUAL_WORK / sampler.work))
             left = int(min(settings.steps or usual, taken + MAX_KEPT * kept / draws.size - kept)) - taken
             hopeless = not settings.steps and kept > left / 10 and kept * excess**2 > _HOPELESS * left
             astray = sampler.astray or not np.isfinite(draws).all()
-            last = hopeless or astray or left < kept / 10
-            # Ranks cost a sort, so they wait until the rest is in order.
-            chains = _by_chain(errors.standard, sampler.walkers)
-            rhat = array_stats.rhat(chains, method="rank" if last or excess <= 1 else "split")
-            rhat = np.where(discrete & (errors.variance == 0), 1.0, rhat)
-            good = (errors.share <= settings.tolerance) & (rhat < GOOD_RHAT) & (not astray)
-            if last or good.all():
+            good = (errors.share <= settings.tolerance) & (errors.rhat < GOOD_RHAT) & (not astray)
+            slow = bool(too_slow and not good.all() and too_slow(errors.ess.min() / draws[0].size))
+            if hopeless or astray or slow or left < kept / 10 or good.all():
                 break
-            if not rhat.max() < _UNMIXED and left >= 2 * kept:
+            if not errors.rhat.max() < _UNMIXED and left >= 2 * kept:
                 sampler.adapt()
                 draws = advance(2 * kept)
             else:
                 more = kept * np.clip(1.1 * excess**2 - 1, 0.25, 3)
                 draws = np.concatenate([draws, advance(math.ceil(min(more, left)))], axis=-1)
-    ess = array_stats.ess(errors.standard)
     return Run(
         draws,
         taken - kept,
@@ -146,8 +168,9 @@ def run_chains(sampler: Sampler, discrete: Any, angular: Any, settings: Settings
         errors.sd,
         errors.of_mean,
         errors.of_variance,
-        ess,
-        rhat,
+        errors.ess,
+        errors.rhat,
         good,
         astray,
+        slow,
     )

@@ -5,36 +5,16 @@ from typing import Any
 import emcee
 import numpy as np
 
-from derive.approximation.settings import check_room
+from derive.approximation.fitted import CLOSE, Fitted
+from derive.approximation.settings import MAX_NUMBERS, check_room
 from derive.approximation.space import Space
 from derive.approximation.starts import explored, nearby
 from derive.errors import InputError
 
-MAX_NUMBERS = 200
-_EXPLORING, _LEAST_WALKERS, _TAILS = 3e8, 16, 7
-# The share of proposals from the fitted t above which they are relied on, and the work of emcee's own move.
-_CLOSE, _MOVE = 0.4, 1e5
+_EXPLORING, _LEAST_WALKERS = 3e8, 16
+# The work of emcee's own move.
+_MOVE = 1e5
 _THINNEST, _STRAYS = 1e-13, 0.002
-
-
-class _Fitted:
-    """Proposes from a Student t fitted to the warm-up, wherever the walker is."""
-
-    def __init__(self, points: Any) -> None:
-        self._centre, self._scale = points.mean(axis=0), points.std(axis=0)
-        spectrum, axes = np.linalg.eigh(np.atleast_2d(np.corrcoef(points.T)))
-        lengths = np.sqrt(np.maximum(spectrum, 1e-14))
-        self._root, self._inverse = (axes * lengths).T * self._scale, axes / lengths / self._scale[:, None]
-        self._freedom = max(_TAILS, points.shape[1])
-
-    def _log(self, points: Any) -> Any:
-        distance = (((points - self._centre) @ self._inverse) ** 2).sum(axis=1)
-        return -(self._freedom + points.shape[1]) / 2 * np.log1p(distance / self._freedom)
-
-    def __call__(self, points: Any, random: Any) -> tuple[Any, Any]:
-        widths = np.sqrt(self._freedom / random.chisquare(self._freedom, (len(points), 1)))
-        proposed = self._centre + widths * random.standard_normal(points.shape) @ self._root
-        return proposed, self._log(points) - self._log(proposed)
 
 
 class Ensembles:
@@ -44,7 +24,7 @@ class Ensembles:
         if space.size > MAX_NUMBERS:
             raise InputError(
                 f"the general sampler takes up to {MAX_NUMBERS} unknown numbers, not {space.size}; "
-                "Gibbs sampling takes more, but needs every full conditional to be a known family"
+                "Gibbs sampling takes more"
             )
         space.require_rectangular("the ensemble sampler")
         self._space, self._random = space, random
@@ -70,8 +50,8 @@ class Ensembles:
         if self._recent:
             points = np.concatenate(self._recent[len(self._recent) // 2 :])[:, ~lost].reshape(-1, space.size)
             if np.isfinite(np.corrcoef(points.T)).all():
-                fitted = _Fitted(points)
-                close = self._acceptance(fitted) > _CLOSE
+                fitted = Fitted(points)
+                close = self._acceptance(fitted) > CLOSE
                 moves.append((emcee.moves.MHMove(fitted), 3.0 if close else 1.0))
                 self._thinning = 1 if close else self._thinning
         self._recent, self._ensembles = [], []
@@ -85,7 +65,7 @@ class Ensembles:
                 )
             )
 
-    def _acceptance(self, fitted: _Fitted) -> float:
+    def _acceptance(self, fitted: Fitted) -> float:
         proposed, correction = fitted(self._points, self._random)
         gain = self._space.log_density(proposed) - self._space.log_density(self._points) + correction
         return float(np.mean(np.exp(np.minimum(gain, 0))))

@@ -1,62 +1,147 @@
-"""A Gibbs sampler that draws from the derived full conditionals, for all chains at once."""
+"""A Gibbs sampler that takes the derived steps, for all chains at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from derive.approximation.settings import check_room
+from derive.approximation.slicing import Sliced, State
 from derive.approximation.space import Space
 from derive.approximation.starts import scattered
+from derive.approximation.sweeps import Sweep, Turn
 from derive.errors import InputError
-from derive.moves.posterior import Update
+from derive.model import Model
+from derive.numeric.formulas import Formulas
 from derive.numeric.laws import sampler_of
-from derive.terms import ONE
+from derive.terms import ONE, Density, Term, base_of
 
 # The work of one draw apart from the data, in numbers read.
 _DRAW = 1e4
+# Up to so many values, a loop over them is quicker than NumPy's running total.
+_FEW = 16
+# A start beyond this, or a positive one below its reciprocal, is from a prior too vague to start from.
+_WILD = 1e12
+Step = Callable[[State], None]
+
+
+def _drawn(compiled: Formulas, density: Density, chains: int, random: np.random.Generator) -> Step:
+    variable, draw = base_of(density.at), sampler_of(density.law)
+    shape = (chains, *compiled.shape(density.at))
+    size = shape[:-1] if _is_vector(variable) else shape
+    arguments = [(compiled.compiler.value(argument), _is_vector(argument)) for argument in density.arguments]
+
+    def step(state: State) -> None:
+        assert draw
+        arrays = dict(state)
+        values = [value(arrays)[..., 0] if vector else value(arrays) for value, vector in arguments]
+        state[variable] = draw(values, size, random).reshape(shape)
+
+    return step
+
+
+def _is_vector(term: Term) -> bool:
+    return term.shape[1:] == (ONE,)
+
+
+def _weighed(compiled: Formulas, turn: Turn, chains: int, random: np.random.Generator) -> Step:
+    """A draw from a table of weights, which are taken in logarithms."""
+    table, (variable,) = turn.table, turn.variables
+    assert table
+    logs, index = compiled.compiler.log(turn.unfolded(table.weight.last)), table.values.index
+    axis, values = compiled.axis(index), compiled.positions(index)
+    shape = (chains, *compiled.shape(table.draw.density.at))
+    by_value = np.broadcast_shapes(shape, values.shape)
+
+    def step(state: State) -> None:
+        weights = np.moveaxis(np.broadcast_to(logs(dict(state)), by_value), axis, 0)
+        highest = weights.max(axis=0)
+        if not np.isfinite(highest).all():
+            # At a start that the data rule out, no value has any weight.
+            weights = np.nan_to_num(weights, nan=-1e300, neginf=-1e300, posinf=1e300)
+            highest = weights.max(axis=0)
+        totals = np.subtract(weights, highest, order="C")
+        np.exp(totals, out=totals)
+        if len(totals) > _FEW:
+            totals = totals.cumsum(axis=0)
+        else:
+            for k in range(1, len(totals)):
+                totals[k] += totals[k - 1]
+        passed = totals[:-1] <= random.random(highest.shape) * totals[-1]
+        state[variable] = (passed.sum(axis=0, dtype=np.int32) + values.flat[0]).reshape(shape)
+
+    return step
 
 
 class Gibbs:
-    walkers, first, astray = 1, 200, False
+    walkers, first = 1, 200
 
     def __init__(
-        self, space: Space, updates: Sequence[Update], chains: int, random: np.random.Generator
+        self, model: Model, space: Space, sweep: Sweep, chains: int, random: np.random.Generator
     ) -> None:
         check_room(space.size, chains, self.first)
-        compiled = space.compiled
-        self._space, self._random = space, random
-        self._steps = [
-            (
-                update.variable,
-                compiled.assignments(update.definitions),
-                [compiled.plain_function(argument) for argument in update.density.arguments],
-                sampler_of(update.density.law),
-                (chains, *compiled.shape(update.density.at)),
-            )
-            for update in updates
-        ]
-        self.work = float(len(updates) * (_DRAW + chains * space.cost))
-        self._state, _ = space.point(scattered(space, chains, random))
+        self._model, self._space, self._random, self._chains = model, space, random, chains
+        compiled, turns = space.compiled, sweep.turns
+        latent = [turn for turn in turns if self._is_latent(turn)]
+        # One chance in 2ⁿ that n latent values fit the data at random, so they are drawn first.
+        start = random.standard_normal((chains, space.size)) if latent else scattered(space, chains, random)
+        self.state, _ = space.point(start)
+        if any(turn.table for turn in latent):
+            self._start_from_priors(sweep)
+        self._sliced: list[Sliced] = []
+        self._steps: list[Step] = []
+        for turn in (*latent, *(turn for turn in turns if turn not in latent), *sweep.restored):
+            if turn.table:
+                self._steps.append(_weighed(compiled, turn, chains, random))
+            elif turn.update:
+                self._steps.append(_drawn(compiled, turn.unfolded(turn.update.density), chains, random))
+            else:
+                self._sliced.append(Sliced(space, turn, start, sweep.hidden, random))
+                self._steps.append(self._sliced[-1])
+
+    def _is_latent(self, turn: Turn) -> bool:
+        """Labels, and entries that the data cut off."""
+        cut = turn.update is not None and bool(turn.update.density.law.parts)
+        return bool(self._model.context.draws[turn.variables[0]].plates) and (cut or turn.table is not None)
+
+    def _start_from_priors(self, sweep: Sweep) -> None:
+        """Components that all start alike would ignore the order that their priors give them."""
+        for draw in self._model.context.draws.values():
+            variable, law = draw.variable, draw.density.law
+            if (
+                variable in self.state
+                and variable not in sweep.generic
+                and not law.discrete
+                and sampler_of(law)
+            ):
+                before = self.state[variable]
+                _drawn(self._space.compiled, draw.density, self._chains, self._random)(self.state)
+                sizes = abs(self.state[variable])
+                if not (sizes.max() < _WILD and (variable.shape or sizes.min() > 1 / _WILD)):
+                    self.state[variable] = before
+
+    @property
+    def work(self) -> float:
+        evaluations = len(self._steps) + sum(step.evaluations for step in self._sliced)
+        return evaluations * (_DRAW + self._chains * self._space.cost)
+
+    @property
+    def astray(self) -> bool:
+        return any(step.astray for step in self._sliced)
 
     def adapt(self) -> None:
-        """There is nothing to tune."""
-
-    def _sweep(self) -> Any:
-        state = self._state
-        for variable, assign, arguments, draw, shape in self._steps:
-            assign(state)
-            assert draw
-            size = shape[:-1] if variable.shape[1:] == (ONE,) else shape
-            state[variable] = draw([argument(state) for argument in arguments], size, self._random).reshape(
-                shape
-            )
-        return self._space.flat(state)
+        for step in self._sliced:
+            step.adapt(self.state)
 
     def advance(self, steps: int) -> Any:
+        rows = np.empty((steps, self._chains, self._space.numbers))
         try:
-            return np.array([self._sweep() for _ in range(steps)])
+            for row in rows:
+                for step in self._steps:
+                    step(self.state)
+                row[:] = self._space.flat(self.state)
         except (ValueError, np.linalg.LinAlgError):
             raise InputError(
                 "a full conditional is no distribution for these numbers; the posterior may be improper"
             ) from None
+        return rows

@@ -1,88 +1,101 @@
-"""Markov chain Monte Carlo: Gibbs sampling where every full conditional is known, and emcee otherwise."""
+"""Markov chain Monte Carlo: a Gibbs sampler from the derived steps, and emcee where there are none."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from derive.approximation.angles import angles_of, turn_to_bulk
+from derive.approximation.chains import GOOD_RHAT, Run, run_chains
 from derive.approximation.estimates import Estimates, Flat, shown
 from derive.approximation.gibbs import Gibbs
+from derive.approximation.labels import exchangeable, labels_of, probabilities
 from derive.approximation.logs import log_posterior, log_sections
-from derive.approximation.settings import Settings
+from derive.approximation.settings import MAX_NUMBERS, Settings
 from derive.approximation.space import Space
-from derive.kernel import TooLarge, Undecided
+from derive.approximation.sweeps import Sweep, by_conditionals, collapsed
+from derive.errors import InputError
+from derive.kernel.balls import NoValue
 from derive.model import Model
 from derive.moves.chain import Section
-from derive.moves.conditional import conditional
 from derive.moves.names import Names
-from derive.moves.posterior import Update
 from derive.numeric.ends import wrapped
 from derive.numeric.formulas import Formulas
-from derive.numeric.laws import sampler_of
 from derive.numeric.values import Values
 from derive.result import described, written_out
-from derive.terms import Sym, base_of
+from derive.terms import Sym
 
-if TYPE_CHECKING:
-    from derive.approximation.chains import Run
-
-_GIBBS_CHAINS, _ENSEMBLES = 32, 4
-# Effective samples for each draw, and the most unknown numbers at which an ensemble is then tried.
-_CRAWLING, _SMALL = 0.02, 30
-
-
-@dataclass(frozen=True)
-class _Conditionals:
-    sections: list[Section]
-    updates: list[Update]
-    # The unknowns whose full conditional is not a family that can be drawn from.
-    unnamed: list[Sym]
-
-
-def _conditionals(model: Model, names: Names) -> _Conditionals:
-    found = _Conditionals([], [], [])
-    for variable in model.unknowns:
-        try:
-            section, _, update = conditional(model, variable, names)
-        except TooLarge:
-            raise
-        except Undecided:
-            update = None
-        if update is None or not sampler_of(update.density.law):
-            found.unnamed.append(variable)
-            continue
-        found.sections.append(section)
-        found.updates.append(update)
-        names = update.names
-    return found
+# A Gibbs sampler has enough chains for about so many numbers in a sweep.
+_MOST_CHAINS, _FEWEST_CHAINS, _ENSEMBLES, _NUMBERS = 32, 4, 4, 2**14
+# Effective samples for each draw below which unknowns are integrated out, and below which an ensemble is
+# tried, for up to so many unknown numbers.
+_SLOW, _CRAWLING, _SMALL = 0.15, 0.02, 30
+# An unknown with more values than this takes a generic step.
+_LONGEST_TABLE = 5000
+_APART = 1.1
 
 
 class Mcmc:
     def __init__(self, model: Model, names: Names, settings: Settings) -> None:
-        self._model, self._settings = model, settings
+        self._model, self._settings, self._names = model, settings, names
         self._log = log_posterior(model, names)
         self.context, self.angles = self._log.context, angles_of(model)
-        found = _conditionals(model, names.branch())
-        self.updates = [] if found.unnamed or settings.sampler == "ensemble" else found.updates
-        self.sampler = "gibbs" if self.updates else "ensemble"
-        proper = all(draw.density.law.normalised for draw in model.priors)
+        self._plain = by_conditionals(model, names.branch())
+        # The sweep that the page derives, or None for an ensemble. The numbers may call for another.
+        self._sweep: Sweep | None = self._plain
+        self._slow = False
+        if settings.sampler == "ensemble" or all(
+            turn.generic and not turn.separate for turn in self._plain.turns
+        ):
+            self._sweep = None
+        elif not all(turn.update for turn in self._plain.turns):
+            self._sweep = self._collapsed or self._plain
+        # An ensemble's derivation is checked before it runs.
+        self._logs = [] if self._sweep else log_sections(self._log)
+
+    @cached_property
+    def _collapsed(self) -> Sweep | None:
+        return collapsed(self._model, self._plain, self._names.branch())
+
+    @property
+    def sections(self) -> list[Section]:
+        model, sweep = self._model, self._sweep or Sweep([])
         fields = {
-            "laws": [u.factors[0] for u in self.updates],
-            "unnamed": found.unnamed,
-            "proper": proper,
+            "gibbs": self._sweep is not None,
+            "laws": [turn.update.factors[0] for turn in sweep.turns if turn.update],
+            "tabled": [turn.variables[0] for turn in sweep.turns if turn.table and not turn.update],
+            "unnamed": (self._sweep or self._plain).generic,
+            "hidden": sweep.hidden,
+            "restored": [turn.update.factors[0] for turn in sweep.restored if turn.update],
+            "left": bool(sweep.turns),
+            "proper": all(draw.density.law.normalised for draw in model.priors),
             "alone": len(model.priors) == 1,
         }
-        derivation = found.sections if self.updates else log_sections(self._log)
-        self.sections = [*derivation, Section("mcmc", fields)]
+        return [*(sweep.sections if self._sweep else self._logs), Section("mcmc", fields)]
 
     def formulas(self) -> dict[str, Any]:
-        laws = {u.variable.name: described(written_out(u.context, u.density)) for u in self.updates}
-        return {"sampler": self.sampler} | ({"conditionals": laws} if laws else {})
+        if not (sweep := self._sweep):
+            return {"sampler": "ensemble"}
+        updates = [turn.update for turn in (*sweep.turns, *sweep.restored) if turn.update]
+        return {
+            "sampler": "gibbs",
+            "conditionals": {u.variable.name: described(written_out(u.context, u.density)) for u in updates},
+            "integrated_out": [variable.name for variable in sweep.hidden],
+            "generic": [variable.name for variable in sweep.generic],
+        }
 
-    def _by_ensembles(self, space: Space, kinds: tuple[Any, Any]) -> "Run":
-        from derive.approximation.chains import run_chains
+    def _space(self, values: Values, sweep: Sweep | None = None) -> Space:
+        """With an axis for the values of each table."""
+        context = self._model.context
+        tables = [turn.table.values for turn in (sweep or Sweep([])).turns if turn.table]
+        context = replace(context, sizes={plate.index: plate.size for plate in tables} | dict(context.sizes))
+        return Space(self._log, Formulas(context, values, self._model.unknowns, quick=True))
+
+    def _by_ensembles(self, space: Space, kinds: tuple[Any, Any]) -> Run:
         from derive.approximation.ensemble import Ensembles
 
         settings = self._settings
@@ -90,35 +103,77 @@ class Mcmc:
         sampler = Ensembles(space, settings.chains or _ENSEMBLES, np.random.default_rng(settings.seed))
         return run_chains(sampler, *kinds, settings)
 
-    def _run(self, space: Space, kinds: tuple[Any, Any]) -> "Run":
-        from derive.approximation.chains import run_chains
+    def _by_sweeps(
+        self,
+        values: Values,
+        sweep: Sweep,
+        kinds: tuple[Any, Any],
+        too_slow: Callable[[float], bool] | None = None,
+    ) -> Run:
+        settings, space = self._settings, self._space(values, sweep)
+        turns = [
+            replace(turn, table=None, update=None)
+            if turn.table
+            and not turn.update
+            and space.compiled.length(turn.table.values.size) > _LONGEST_TABLE
+            else turn
+            for turn in sweep.turns
+        ]
+        sweep = replace(sweep, turns=turns)
+        turn_to_bulk(space, [angle for angle in self.angles if angle in sweep.generic])
+        chains = settings.chains or int(np.clip(_NUMBERS // space.numbers, _FEWEST_CHAINS, _MOST_CHAINS))
+        sampler = Gibbs(self._model, space, sweep, chains, np.random.default_rng(settings.seed))
+        self._sweep = sweep
+        return run_chains(sampler, *kinds, settings, too_slow)
 
-        settings = self._settings
-        if not self.updates:
-            return self._by_ensembles(space, kinds)
-        sampler = Gibbs(
-            space, self.updates, settings.chains or _GIBBS_CHAINS, np.random.default_rng(settings.seed)
-        )
-        run = run_chains(sampler, *kinds, settings)
+    def _by_gibbs(self, values: Values, kinds: tuple[Any, Any]) -> Run:
+        """Integrating out trades draws from named laws for a generic step, which pays where they mix slowly."""
+        if self._sweep is self._plain:
+            run = self._by_sweeps(
+                values, self._plain, kinds, lambda share: share < _SLOW and bool(self._collapsed)
+            )
+            if run.good.all() or not run.abandoned:
+                return run
+            self._slow = True
+        try:
+            return self._by_sweeps(values, self._collapsed or self._plain, kinds)
+        except NoValue:
+            self._slow = False
+            return self._by_sweeps(values, self._plain, kinds)
+
+    def _run(self, values: Values, space: Space, kinds: tuple[Any, Any]) -> Run:
+        if not self._sweep:
+            if space.size <= MAX_NUMBERS or self._settings.sampler == "ensemble":
+                return self._by_ensembles(space, kinds)
+            self._sweep = self._plain
+        try:
+            run = self._by_gibbs(values, kinds)
+        except NoValue:
+            raise InputError("a step of the sampler cannot be evaluated in floating point") from None
         # One unknown at a time crawls along a narrow ridge, which an ensemble follows with ease.
         crawled = run.astray or run.ess.min() < run.draws[0].size * _CRAWLING
-        if crawled and not run.good.all() and space.size <= _SMALL:
-            other = self._by_ensembles(space, kinds)
-            return other if other.good.all() else run
+        if crawled and not run.good.all() and space.size <= _SMALL and not labels_of(self._model):
+            with suppress(InputError):
+                other = self._by_ensembles(space, kinds)
+                return other if other.good.all() else run
         return run
 
     def estimates(self, values: Values) -> Estimates:
-        from derive.approximation.chains import GOOD_RHAT
-
-        model, settings = self._model, self._settings
-        parameters = [base_of(item.first) for update in self.updates for item in update.definitions]
-        compiled = Formulas(model.context, values, [*model.unknowns, *parameters], quick=True)
-        flat = Flat(model, compiled)
-        run = self._run(
-            Space(self._log, compiled), (flat.among(model.context.integers), flat.among(self.angles))
-        )
-        chains, switched = run.draws.shape[1] // run.walkers, bool(self.updates) and run.walkers > 1
-        sd, pooled = run.sd, run.draws.reshape(flat.size, -1)
+        model, settings, space = self._model, self._settings, self._space(values)
+        flat = Flat(model, space.compiled)
+        run = self._run(values, space, (flat.among(model.context.integers), flat.among(self.angles)))
+        chains, switched = run.draws.shape[1] // run.walkers, bool(self._sweep) and run.walkers > 1
+        labels = [draw.variable for draw in labels_of(model)]
+        last = {
+            v: space.compiled.laid_out(
+                entry, np.nan_to_num(flat.padded(v, run.draws[flat.places[v], :, -1].T), nan=1)
+            )
+            for v, entry in space.entries.items()
+        }
+        alike = exchangeable(model, space, last) if labels else []
+        apart = bool(labels) and bool(np.any(run.rhat > _APART))
+        sd, by_draw = run.sd, run.draws.T.reshape(-1, flat.size)
+        pooled = by_draw.T
 
         def cells(k: int) -> list[Any]:
             """No more digits than the Monte Carlo error leaves standing."""
@@ -133,6 +188,9 @@ class Mcmc:
             "whole": bool(np.any(flat.among(model.context.integers) & (run.variance < 0.25))),
             "astray": run.astray,
             "switched": switched,
+            "slow": self._slow,
+            "alike": alike,
+            "apart": apart,
             "seed": settings.seed,
             "chains": chains,
             "walkers": run.walkers,
@@ -147,6 +205,8 @@ class Mcmc:
             "mean": flat.by_name(run.mean),
             "variance": flat.by_name(run.variance),
             **flat.covariances(lambda place: np.cov(pooled[place])),
+            **probabilities(model, space, flat, pooled),
+            **({"label_switching": bool(alike) or apart} if labels else {}),
             "mean_error": flat.by_name(run.mean_error),
             "variance_error": flat.by_name(run.variance_error),
             "ess": flat.by_name(run.ess),
@@ -158,8 +218,8 @@ class Mcmc:
         }
         by_chain = run.draws.reshape(flat.size, chains, run.walkers, -1).transpose(1, 3, 2, 0)
         draws = {
-            v.name: by_chain[..., flat.places[v]].reshape(chains, -1, *shape)
-            for v, shape in flat.shapes.items()
+            v.name: flat.padded(v, by_chain[..., place].reshape(chains, -1, place.stop - place.start))
+            for v, place in flat.places.items()
         }
 
         def density(variable: Sym, points: Any) -> Any:
@@ -174,4 +234,4 @@ class Mcmc:
                 return np.sum([smooth(gaps + k * math.tau) for k in (-1, 0, 1)], axis=0).reshape(points.shape)
             return gaussian_kde(own)(points.ravel()).reshape(points.shape)
 
-        return Estimates(Section("example-mcmc", fields), numbers, not len(poor), density, draws)
+        return Estimates(Section("example-mcmc", fields), numbers, not (len(poor) or alike), density, draws)

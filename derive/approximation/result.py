@@ -28,8 +28,10 @@ class Method(Protocol):
     """A derivation, and the numbers that follow from it."""
 
     context: Context
-    sections: list[Section]
     angles: list[Sym]
+
+    @property
+    def sections(self) -> list[Section]: ...
 
     def formulas(self) -> dict[str, Any]:
         """What was derived, for the JSON."""

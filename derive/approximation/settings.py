@@ -9,6 +9,8 @@ METHODS = ("laplace", "mcmc", "variational")
 SAMPLERS = ("auto", "ensemble")
 TOLERANCE = 0.02
 MAX_CHAINS, MAX_STEPS, MAX_KEPT = 256, 1_000_000, 40_000_000
+# The most unknown numbers that an ensemble takes.
+MAX_NUMBERS = 200
 
 
 def check_room(numbers: int, walkers: int, steps: int) -> None:

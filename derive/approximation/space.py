@@ -96,6 +96,7 @@ class Space:
         ends = np.cumsum([0, *(block.count for block in self.blocks)]).tolist()
         self.places = [slice(*ends[k : k + 2]) for k in range(len(self.blocks))]
         self.size: int = ends[-1]
+        self.numbers = int(self._present.sum())
         self._guards = [self.guard(fact) for fact in self.facts]
         self._formula = compiled.function(log.formula, log.context)
         self.cost = compiled.cost + self.size

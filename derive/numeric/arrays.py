@@ -143,7 +143,8 @@ class Compiler:
             case Big() if self._known and (filled := as_filled(term)):
                 return self._filled(filled)
             case Big():
-                return self._reduced(term, term.operator, self.value)
+                reduced = self._reduced(term, term.operator, self.value)
+                return _remembered(term, reduced) if self._known else reduced
             case Density():
                 return self.value(Mul((term.formula, Indicator(term.support))))
             case Call("log", (argument,)):
@@ -418,7 +419,7 @@ def _times(left: Any, right: Any) -> Any:
 
 
 def _remembered(term: Term, function: Function) -> Function:
-    """A formula repeats its inverses, so each is kept beside the values that it was computed from."""
+    """A formula repeats its inverses and sums, so each is kept beside the values that it was computed from."""
 
     def once(arrays: Any) -> Any:
         if term not in arrays:
