@@ -123,7 +123,7 @@ class Gibbs:
     @property
     def work(self) -> float:
         evaluations = len(self._steps) + sum(step.evaluations for step in self._sliced)
-        return evaluations * (_DRAW + self._chains * self._space.cost)
+        return float(evaluations * (_DRAW + self._chains * self._space.cost))
 
     @property
     def astray(self) -> bool:

@@ -32,7 +32,7 @@ from derive.terms import Sym
 # A Gibbs sampler has enough chains for about so many numbers in a sweep.
 _MOST_CHAINS, _FEWEST_CHAINS, _ENSEMBLES, _NUMBERS = 32, 4, 4, 2**14
 # Effective samples for each draw below which unknowns are integrated out, and below which an ensemble is
-# tried, for up to so many unknown numbers.
+# tried. The last is the most unknown numbers for that.
 _SLOW, _CRAWLING, _SMALL = 0.15, 0.02, 30
 # An unknown with more values than this takes a generic step.
 _LONGEST_TABLE = 5000
@@ -48,9 +48,8 @@ class Mcmc:
         # The sweep that the page derives, or None for an ensemble. The numbers may call for another.
         self._sweep: Sweep | None = self._plain
         self._slow = False
-        if settings.sampler == "ensemble" or all(
-            turn.generic and not turn.separate for turn in self._plain.turns
-        ):
+        unaided = all(turn.generic and not turn.separate for turn in self._plain.turns)
+        if unaided or settings.sampler == "ensemble":
             self._sweep = None
         elif not all(turn.update for turn in self._plain.turns):
             self._sweep = self._collapsed or self._plain
@@ -124,15 +123,23 @@ class Mcmc:
         chains = settings.chains or int(np.clip(_NUMBERS // space.numbers, _FEWEST_CHAINS, _MOST_CHAINS))
         sampler = Gibbs(self._model, space, sweep, chains, np.random.default_rng(settings.seed))
         self._sweep = sweep
-        return run_chains(sampler, *kinds, settings, too_slow)
+
+        def abandon(share: float) -> bool:
+            # Chains that must cross between relabellings would take all the work that is allowed.
+            alike = (
+                share < _CRAWLING and not settings.steps and exchangeable(self._model, space, sampler.state)
+            )
+            return bool(alike or (too_slow and too_slow(share)))
+
+        return run_chains(sampler, *kinds, settings, abandon)
 
     def _by_gibbs(self, values: Values, kinds: tuple[Any, Any]) -> Run:
-        """Integrating out trades draws from named laws for a generic step, which pays where they mix slowly."""
+        """Integrating out may trade named laws for a generic step, which pays where they mix slowly."""
         if self._sweep is self._plain:
             run = self._by_sweeps(
                 values, self._plain, kinds, lambda share: share < _SLOW and bool(self._collapsed)
             )
-            if run.good.all() or not run.abandoned:
+            if not (run.abandoned and self._collapsed):
                 return run
             self._slow = True
         try:

@@ -120,7 +120,7 @@ def by_conditionals(model: Model, names: Names) -> Sweep:
 
 
 def _ties(model: Model, variable: Sym, others: list[Sym]) -> bool:
-    """Whether integrating the variable out would make the entries of one of the others depend on each other."""
+    """Whether, without the variable, the entries of one of the others would depend on each other."""
     draws = model.context.draws
     return any(draws[other].plates not in ((), draws[variable].plates) for other in others)
 

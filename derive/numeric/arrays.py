@@ -419,7 +419,7 @@ def _times(left: Any, right: Any) -> Any:
 
 
 def _remembered(term: Term, function: Function) -> Function:
-    """A formula repeats its inverses and sums, so each is kept beside the values that it was computed from."""
+    """A formula repeats its inverses and sums, so each is kept beside the values that it came from."""
 
     def once(arrays: Any) -> Any:
         if term not in arrays:

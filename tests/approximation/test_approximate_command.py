@@ -76,7 +76,7 @@ def test_impossible_data_are_refused():
 
 def test_too_many_unknowns_are_refused():
     with pytest.raises(derive.InputError, match="up to 200"):
-        fit(f"{RATES}; alpha ~ Gamma(4, 1)", "mcmc", {"y": [1] * 300, "t": [1] * 300})
+        fit(f"{RATES}; alpha ~ Gamma(4, 1)", "mcmc", {"y": [1] * 300, "t": [1] * 300}, sampler="ensemble")
     with pytest.raises(derive.InputError, match="fewer chains"):
         fit(RATES, "mcmc", {"y": [1] * 1000, "t": [1] * 1000, "alpha": 2}, chains=256)
 

@@ -63,7 +63,9 @@ def test_hierarchical_poisson_by_gibbs():
 
 def test_hierarchical_poisson_with_an_unknown_shape():
     exact = rates_posterior(np.linspace(0.05, 20, 200), stats.gamma(4).logpdf)
-    agrees(fit(f"{RATES}; alpha ~ Gamma(4, 1)", "mcmc", COUNTS), *exact, "ensemble")
+    found = fit(f"{RATES}; alpha ~ Gamma(4, 1)", "mcmc", COUNTS)
+    agrees(found, *exact, "gibbs")
+    assert (found.record()["integrated_out"], found.record()["generic"]) == (["theta"], ["beta", "alpha"])
 
 
 SCALE, ROWS = np.array([[2, 0.5], [0.5, 1]]), DESIGN[:12, 1:]
@@ -140,11 +142,12 @@ def test_a_long_sample_far_from_zero(choice, sampler):
     agrees(found, [mu.mean(), tau.mean()], [mu.var(), tau.var()], sampler)
 
 
-def test_where_gibbs_crawls_the_ensemble_takes_over():
+@pytest.mark.parametrize(("prior", "sampler"), [("kernel(1)", "gibbs"), ("Cauchy(0, 10^9)", "ensemble")])
+def test_where_the_full_conditionals_crawl_another_sampler_takes_over(prior, sampler):
     x = np.column_stack([np.ones(12), 1e4 + np.arange(12)])
-    model = "y[i] ~ Normal(a + b * x[i], 1); a ~ kernel(1); b ~ kernel(1)"
+    model = f"y[i] ~ Normal(a + b * x[i], 1); a ~ {prior}; b ~ {prior}"
     found = fit(model, "mcmc", {"x": x[:, 1], "y": ROWS[:, 0]}, steps=1500)
-    agrees(found, np.linalg.pinv(x) @ ROWS[:, 0], np.diag(np.linalg.inv(x.T @ x)), "ensemble")
+    agrees(found, np.linalg.pinv(x) @ ROWS[:, 0], np.diag(np.linalg.inv(x.T @ x)), sampler)
 
 
 @pytest.mark.parametrize("sampler", ["auto", "ensemble"])
