@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("derivations", "models", "check", "pages", "beliefs", "approximations")
+NAMES = ("derivations", "models", "check", "pages", "beliefs", "approximations", "samplers")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
