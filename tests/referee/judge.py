@@ -482,9 +482,11 @@ def _expire(*_):
 
 
 def judge(seed, limit=20, model=None, product=derive):
-    """The report on the seed's model, within a limit on seconds of processor time."""
-    report = Report(seed)
-    referee = Judge(model or draw(seed), report, product)
+    return within(limit, Judge(model or draw(seed), Report(seed), product))
+
+
+def within(limit, referee):
+    """The referee's report, within a limit on seconds of processor time."""
     previous = signal.signal(signal.SIGPROF, _expire)
     signal.setitimer(signal.ITIMER_PROF, limit, 1)
     try:
@@ -499,4 +501,4 @@ def judge(seed, limit=20, model=None, product=derive):
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, previous)
-    return report
+    return referee.report

@@ -2,6 +2,7 @@
 
 python tests/referee/run.py 0 1000 --jobs 2
 python tests/referee/run.py 417 --verbose
+python tests/referee/run.py 0 100 --plates
 """
 
 import argparse
@@ -13,11 +14,12 @@ import sys
 import time
 
 from judge import OUTCOMES, judge
+from judge_plates import judge_plates
 
 
-def timed(seed, limit):
+def timed(seed, limit, referee):
     start = time.process_time()
-    return judge(seed, limit), time.process_time() - start
+    return referee(seed, limit), time.process_time() - start
 
 
 def show(report, outcomes):
@@ -50,6 +52,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1)
+    parser.add_argument(
+        "--plates", action="store_true", help="models with indices, labels, lags and stretches"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--limit", type=float, default=20, help="seconds of processor time for each model")
     parser.add_argument("--seeds", type=int, nargs="+", default=[], help="further seeds")
@@ -57,12 +62,13 @@ def main():
     options = parser.parse_args()
     seeds = [*range(options.first, options.first + options.count), *options.seeds]
     shown = [*OUTCOMES, "note", "checked"] if options.verbose else ["WRONG", "referee failed", "time-out"]
+    referee = judge_plates if options.plates else judge
     reports, seconds = [], 0
     with contextlib.ExitStack() as stack:
         each = map
         if options.jobs > 1:
             each = stack.enter_context(multiprocessing.Pool(options.jobs, maxtasksperchild=300)).imap
-        for report, spent in each(functools.partial(timed, limit=options.limit), seeds):
+        for report, spent in each(functools.partial(timed, limit=options.limit, referee=referee), seeds):
             show(report, shown)
             reports.append(report)
             seconds += spent
