@@ -18,7 +18,7 @@ _SETTLED, _ROUNDING, _STARTS, _WORK = 1e-9, 1e-13, 6, 4e9
 _APART, _RIVAL = 1e-4, 0.01
 # With labels: for each start, how many items are given to each value, and how much each of them counts.
 _SEEDS = ((1, 0.01), *[(1, 1.0)] * 9, *[(3, 1.0)] * 4, (20, 1.0), (20, 1.0))
-_WARM_UP, _PATIENCE, _LEAST_SWEEPS = 3, 3, 200
+_WARM_UP, _PATIENCE, _LEAST_SWEEPS = 3, 2, 100
 # Log weights within these ends leave every probability, and its complement, a finite logarithm.
 _LOWEST, _HIGHEST = -700, 36
 
@@ -81,7 +81,11 @@ def _seeded(shape: tuple[int, ...], random: np.random.Generator) -> Any:
 def _initial(field: MeanField, space: Space, starts: int) -> State:
     """Each factor starts as the full conditional at a point, and a label's from a few items."""
     compiled, parameters, random = space.compiled, {}, np.random.default_rng(0)
-    point, _ = space.point(scattered(space, starts, random))
+    if any(factor.moments for factor in field.factors):
+        # Hardly any point has every latent value on its own side, and the factors put them there.
+        point, _ = space.point(random.standard_normal((starts, space.size)))
+    else:
+        point, _ = space.point(scattered(space, starts, random))
     for factor in field.factors:
         first = factor.parameters[0]
         if factor.is_label:

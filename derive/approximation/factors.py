@@ -164,7 +164,7 @@ class _Moments:
     def __init__(self, draws: Sequence[Draw], names: Names) -> None:
         self._named: dict[Term, tuple[Draw, Sym, str]] = {}
         for draw in draws:
-            for kind, letters in (("mean", ("u", "c")), ("variance", ("v", "d"))):
+            for kind, letters in (("mean", ("c", "h")), ("variance", ("v", "d"))):
                 if draw.density.law.parts and (summary := draw.density.summary(kind)):
                     self._named[summary.formula] = draw, names.fresh(*letters), kind
 
@@ -335,21 +335,22 @@ def _refusing(variable: Sym, laws: Sequence[Density] = ()) -> Iterator[None]:
 
 
 def mean_field(model: Model, names: Names) -> MeanField:
-    conditionals, laws = [], []
+    conditionals, named = {}, {}
     for draw in model.priors:
         with _refusing(draw.variable):
-            conditionals.append(_conditional(model, draw, names))
-        laws.append(_named_law(model, draw, conditionals[-1], names))
+            conditionals[draw] = _conditional(model, draw, names)
+    # A list's α′ belongs to its prior's α, so it is named before any shape.
+    for draw in sorted(model.priors, key=lambda draw: range_of(draw.variable) is None):
+        named[draw] = _named_law(model, draw, conditionals[draw], names)
+    laws = [named[draw] for draw in model.priors]
     factors, sections, gains, losses = [], [], list[Derivation](), list[Derivation]()
     approximate = [replace(draw, density=law) for draw, law in zip(model.priors, laws, strict=True)]
     counts, moments = Counts(names, laws), _Moments(approximate, names)
     context, _ = moments.defined(_under(inside(model), laws), laws)
     # Labels come first, since the other updates are in terms of their probabilities.
-    for draw, update in sorted(
-        zip(model.priors, conditionals, strict=True), key=lambda p: not is_tabled(p[0])
-    ):
+    for draw in sorted(model.priors, key=lambda draw: not is_tabled(draw)):
         with _refusing(draw.variable, laws):
-            factor, section = _factor(model, draw, update, laws, counts, moments, names)
+            factor, section = _factor(model, draw, conditionals[draw], laws, counts, moments, names)
         factors.append(factor)
         sections.append(section)
     for draws, means in (((*model.samples, *model.priors), gains), (approximate, losses)):

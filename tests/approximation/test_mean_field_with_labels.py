@@ -231,13 +231,16 @@ def test_a_switch_between_two_variances():
     close(numbers["mean"]["b"], variance * y)
 
 
-def test_probit():
-    x, y, b = np.array([0.8, 1.3, 2.1, 0.6, 1.7]), np.array([1, 0, 1, 1, 0]), 0
+@pytest.mark.parametrize("event", ["z[i] > 0", "z[i] <= 0"])
+def test_probit(event):
+    random, b = np.random.default_rng(0), 0
+    x = random.normal(size=40)
+    y = 1 * (random.normal(x) > 0)
     for _ in range(100):
         z = stats.truncnorm(np.where(y, -b * x, -np.inf), np.where(y, np.inf, -b * x), b * x)
         b = x @ z.mean() / (x @ x + 1 / 4)
-    model = "y[i] ~ PointMass(z[i] > 0); z[i] ~ Normal(b * x[i], 1); b ~ Normal(0, 2^2)"
-    numbers = solved(model, {"x": x, "y": y})
+    model = f"y[i] ~ PointMass({event}); z[i] ~ Normal(b * x[i], 1); b ~ Normal(0, 2^2)"
+    numbers = solved(model, {"x": x, "y": y if ">" in event else 1 - y})
     close([numbers["mean"]["z"], numbers["variance"]["z"]], z.stats())
     close(numbers["mean"]["b"], b)
     bound = special.log_ndtr((2 * y - 1) * b * x).sum() - b**2 / 8 - math.log(4 * x @ x + 1) / 2
