@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from derive.moves.chain import Section
 from derive.numeric.formulas import Formulas
 from derive.printing.boxes import Box
 from derive.render.figures import figure
-from derive.terms import ONE, Component, Sym, Term, indexed, indices_of, number
+from derive.terms import ONE, Sym, Term, indexed, indices_of, number
 
 _MOST_ROWS, _NONE = 10, "–"
 
@@ -96,8 +95,7 @@ class Flat:
         variable = next(v for v, place in self.places.items() if position < place.stop)
         place = np.flatnonzero(self._present[variable])[position - self.places[variable].start]
         indices = [number(int(k) + 1) for k in np.unravel_index(place, self.shapes[variable])]
-        depth = max(1, len(indices_of(self._entries[variable])))
-        return reduce(Component, indices[depth:], indexed(Sym(variable.name), indices[:depth]))
+        return indexed(Sym(variable.name), indices)
 
     def rows(
         self, cells: Callable[[int], Sequence[Box | None]], omitted: Collection[Sym] = ()

@@ -28,6 +28,7 @@ SWEEPS = range(2000)
 def solved(model, values):
     found = fit(model, "variational", values)
     assert found.complete
+    assert "never fell" in " ".join(found.text().split())
     assert np.diff(found.numbers["elbo_trace"]).min(initial=0) > -1e-9
     return found.numbers
 
@@ -92,6 +93,32 @@ def test_a_symmetric_mixture_with_unknown_precisions_leaves_the_saddle():
     order = np.argsort(numbers["mean"]["mu"])
     close(np.array([numbers["mean"]["mu"], numbers["mean"]["tau"]])[:, order], [mean, tau])
     close(np.array(numbers["probabilities"]["z"])[:, order], r)
+
+
+def test_a_mixture_of_vectors_with_wishart_precisions():
+    truth = np.repeat([0, 1], [20, 15])
+    x, r = np.random.default_rng(2).normal(np.array([[-4, 0], [4, 3]])[truth]), np.eye(2)[truth]
+    precision = np.array([np.eye(2)] * 2)
+    for _ in range(200):
+        counts = r.sum(0)
+        mean = r.T @ x / (counts[:, None] + 1 / 100)
+        covariance = np.linalg.inv(precision * (counts[:, None, None] + 1 / 100))
+        gaps = np.concatenate([x, [[0, 0]]])[:, None] - mean
+        squares = gaps[..., None] * gaps[..., None, :] + covariance
+        scale = np.linalg.inv(np.eye(2) + np.einsum("ik,ikab->kab", r, squares[:-1]) + squares[-1] / 100)
+        df = 4 + counts
+        precision = df[:, None, None] * scale
+        logs = special.digamma(df / 2) + special.digamma((df - 1) / 2) + np.linalg.slogdet(scale)[1]
+        logs = logs - np.einsum("kab,ikab->ik", precision, squares[:-1])
+        r = special.softmax(mean_logs(1 + counts) + logs / 2, 1)
+    model = (
+        "x[i] ~ MultivariateNormal(mu[z[i]], precision=L[z[i]]); L[k] ~ Wishart(3, I), k = 1..K;"
+        f"mu[k] ~ MultivariateNormal(0, precision=L[k] / 100), k = 1..K; {LABELS}"
+    )
+    means = solved(model, {"x": x, "alpha": [1, 1]})["mean"]
+    order = np.argsort(np.array(means["mu"])[:, 0])
+    close(np.array(means["mu"])[order], mean)
+    close(np.array(means["L"])[order], precision)
 
 
 def test_a_poisson_mixture():
