@@ -65,6 +65,29 @@ class Functions:
     def is_zero(self, ratio: Ratio) -> bool:
         return not self.merged(self.idempotent(ratio))
 
+    def resummed(self, ratio: Ratio) -> Ratio:
+        """With the sums over an index that stands below a bar taken as one, in which fractions can cancel."""
+        field = self.field
+        sums = (atom.argument for atom in field.atoms_of(field.whole(ratio.num)) if atom.kind == "sum")
+        below = ((field.free(field.whole(summand.den)), ranges) for summand, ranges in sums)
+        dividing = {index: size for free, ranges in below for index, size in ranges.items() if index in free}
+        for index, size in dividing.items():
+            rest = body = field.zero
+            for coefficient, monomial in field.terms(ratio.num):
+                term = field.term(coefficient, monomial)
+                own = [atom for atom in monomial if atom.kind == "sum" and index in atom.argument[1]]
+                if len(own) != 1 or monomial[own[0]] != 1 or index in field.free(term):
+                    rest += term
+                    continue
+                inner, ranges = own[0].argument
+                if ranges[index].key != size.key or not field.free(size).isdisjoint(ranges):
+                    return ratio
+                for other in reversed([other for other in ranges if other is not index]):
+                    inner = self.total(inner, other, ranges[other])
+                body += term / own[0].ratio * inner
+            ratio = (rest + self.total(body, index, size)) / field.whole(ratio.den)
+        return ratio
+
     def idempotent(self, ratio: Ratio) -> Ratio:
         """With z for each power of a z that is 0 or 1, and no such z below the bar.
 

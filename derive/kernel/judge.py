@@ -313,6 +313,12 @@ def _on_common_support(context: Context, left: Term, right: Term, integrated: fr
     return shared
 
 
+def _agree_in_one_sum(normaliser: Normaliser, left: Term, right: Term) -> bool:
+    functions, ours, theirs = normaliser.functions, normaliser.value(left), normaliser.value(right)
+    gaps = ours.exponent - theirs.exponent, ours.factor - theirs.factor
+    return all(functions.is_zero(functions.resummed(gap)) for gap in gaps)
+
+
 def _compare(normaliser: Normaliser, left: Term, link: Link, right: Term, about: frozenset[Sym]) -> bool:
     functions, field = normaliser.functions, normaliser.field
     if left.shape or right.shape:
@@ -320,6 +326,8 @@ def _compare(normaliser: Normaliser, left: Term, link: Link, right: Term, about:
     if link != "propto":
         difference = normaliser.value(minus(left, right))
         if functions.is_zero(difference.factor):
+            return True
+        if _agree_in_one_sum(normaliser, left, right):
             return True
         if functions.binary and _agree_in_parts(normaliser, left, right):
             return True
@@ -332,6 +340,7 @@ def _compare(normaliser: Normaliser, left: Term, link: Link, right: Term, about:
     factor, exponent = above.factor / below.factor, functions.idempotent(above.exponent - below.exponent)
     if about.isdisjoint(field.free(factor)) and about.isdisjoint(field.free(exponent)):
         return _positive(normaliser, factor, left, right)
+    exponent = functions.resummed(exponent)
     # Constant terms of the exponent are left out: they only multiply the ratio by a positive number.
     varying = exponent
     if about.isdisjoint(field.free(field.whole(exponent.den))):

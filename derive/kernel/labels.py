@@ -117,12 +117,16 @@ def _by_cases(context: Context, term: Term) -> Term:
 CASES = Rule(SEAL, "", _by_cases)
 
 
+def _has_entry(index: Term) -> bool:
+    return any(isinstance(part, Indexed) for part in index.walk())
+
+
 def _label_in(body: Term, index: Sym) -> Term | None:
     """An entry of one name that serves as the index of another, and moves with `index`."""
     if index not in body.free or isinstance(body, OPAQUE):
         return None
     if isinstance(body, Indexed):
-        return next((i for i in indices_of(body) if isinstance(i, Indexed) and index in i.free), None)
+        return next((i for i in indices_of(body) if index in i.free and _has_entry(i)), None)
     found = next(filter(None, (_label_in(child, index) for child in body.children)), None)
     return None if found and isinstance(body, Big) and body.index in found.free else found
 
@@ -163,15 +167,35 @@ def grouped(context: Context, term: Term) -> Term:
         body = Big(
             term.operator, Mul((chosen, each)) if term.operator == "sum" else Pow(each, chosen), index, size
         )
-    return _labels_outside(Big(term.operator, body, term.index, term.size))
+    return Big(term.operator, body, term.index, term.size)
 
 
-def _labels_outside(term: Big) -> Big:
-    """Σᵢ Σₖ as Σₖ Σᵢ, since the normal form of a sum of matrix products depends on the order."""
-    inner = term.body
-    if not (isinstance(inner, Big) and inner.operator == term.operator and _picks(inner.body, inner.index)):
-        return term
-    tied = term.index in inner.size.free or inner.index in {term.index, *term.size.free}
-    if tied or not any(len(part.shape) == 2 for part in inner.walk()):
-        return term
-    return Big(term.operator, Big(term.operator, inner.body, term.index, term.size), inner.index, inner.size)
+def nested_like(term: Term, other: Term) -> Term:
+    """With sums of sums, and products of products, nested as the other term nests their ranges."""
+    bigs = [part for part in other.walk() if isinstance(part, Big)]
+    inside = {
+        (outer.size, inner.size)
+        for outer in bigs
+        for inner in outer.body.walk()
+        if isinstance(inner, Big) and outer.index in inner.free
+    }
+
+    def ordered(outer: Big) -> Term:
+        inner = outer.body
+        if not (
+            isinstance(inner, Big) and inner.operator == outer.operator and inner.index is not outer.index
+        ):
+            return outer
+        apart = outer.index not in inner.size.free and inner.index not in outer.size.free
+        if not apart or (inner.size, outer.size) not in inside or (outer.size, inner.size) in inside:
+            return outer
+        sunk = ordered(Big(outer.operator, inner.body, outer.index, outer.size))
+        return Big(outer.operator, sunk, inner.index, inner.size)
+
+    def visit(part: Term) -> Term:
+        if isinstance(part, OPAQUE) or not part.children:
+            return part
+        part = part.map(visit)
+        return ordered(part) if isinstance(part, Big) else part
+
+    return visit(term)

@@ -9,7 +9,7 @@ from typing import Literal
 from derive.kernel.context import Context
 from derive.kernel.field import TooLarge, Undecided
 from derive.kernel.judge import Link, between, establish
-from derive.kernel.labels import grouped
+from derive.kernel.labels import grouped, nested_like
 from derive.kernel.rules import Rule
 from derive.kernel.seal import SEAL, Sealed
 from derive.terms import (
@@ -258,8 +258,8 @@ def check(
     try:
         establish(context, left, link, right, about, laws)
     except Undecided as failure:
-        # θ[zᵢ] on one side may be θₖ on the other.
-        sides = grouped(context, left), grouped(context, right)
+        # θ[zᵢ] on one side may be θₖ on the other, and Πᵢ Πₖ may be Πₖ Πᵢ.
+        sides = nested_like(grouped(context, left), right), nested_like(grouped(context, right), right)
         if isinstance(failure, TooLarge) or sides == (left, right):
             raise
         establish(context, sides[0], link, sides[1], about, laws)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from derive.kernel.context import Context
 from derive.kernel.entries import in_range
-from derive.kernel.field import Undecided
+from derive.kernel.field import POSITIVE, Undecided
 from derive.kernel.labels import OPAQUE, PICK, equals
 from derive.kernel.proof import Derivation, Reason, Step, check
 from derive.kernel.seal import SEAL
@@ -15,6 +15,7 @@ from derive.terms import (
     ZERO,
     Add,
     Big,
+    Call,
     Density,
     Div,
     Draw,
@@ -56,6 +57,11 @@ def _at(term: Term, draw: Draw, value: Term) -> Term | None:
 
 
 _HOLE, _VALUE = Sym("#hole"), Sym("#value")
+
+
+def _arguments(term: Term) -> list[Term]:
+    """Those of its gamma functions."""
+    return [part.arguments[0] for part in term.walk() if isinstance(part, Call) and part.function == "gamma"]
 
 
 def _names_in(term: Term) -> set[Sym]:
@@ -172,11 +178,28 @@ def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Rea
         # The entry keeps the statement's indices, and the sums take the spare ones.
         plates = tuple(Range(place[plate.index], substitute(plate.size, place)) for plate in draw.plates)
         others = replace(draw, density=substitute(draw.density, place), plates=plates)
-        line = _singled_out(_rebound(whole, place), others, {new: old for old, new in place.items()}, _VALUE)
-        line = substitute(line, {_VALUE: value})
+        back = {new: old for old, new in place.items()}
+        line = substitute(_singled_out(_rebound(whole, place), others, back, _VALUE), {_VALUE: value})
+        # What is positive for all entries is so where one of them has a given value.
+        totals = [
+            part
+            for part in _arguments(whole)
+            if draw.variable in part.free and part.free.isdisjoint(context.sizes)
+        ]
+        shown = [
+            _singled_out(_rebound(part, place), others, back, _VALUE)
+            for part in totals
+            if context.has_sign(part, POSITIVE)
+        ]
+        inherited = [
+            Relation(substitute(part, {_VALUE: at}), ">", ZERO)
+            for part in shown
+            for at in (value, *ends_of(values.size))
+        ]
         for plate in draw.plates:
             context = context.indexing(place[plate.index], substitute(plate.size, place))
             context = context.whole(plate.index).assume(*in_range(plate.index, plate.size))
+        context = context.granting(inherited)
         given = (Event(draw.variable, Others(draw.density.at)), *given)
     subject = Prob((Event(draw.variable, Relation(draw.density.at, "=", value)),), given)
     step = Step(SEAL, context, subject, "propto", line, reason, "proved", frozenset((value,)), (chain,))

@@ -20,7 +20,7 @@ from derive.model.names import whole_entries
 from derive.model.ranges import Ranges, entries
 from derive.model.resolve import Definition, Resolver
 from derive.model.shapes import Shapes
-from derive.model.switches import in_stretches, with_switch
+from derive.model.switches import fixed_ends, in_stretches, with_switch
 from derive.model.vectors import stacked
 from derive.printing import source
 from derive.syntax import Statement
@@ -171,6 +171,11 @@ def build_model(statements: Sequence[Statement]) -> Model:
     _link(draws)
     assumed = [(term, s) for s in statements if s.kind == "assumption" for term in s.terms]
     stated = [(shapes.shaped(resolver.term(term, s), s), s) for term, s in assumed]
+    stated += [
+        (fact, draws[variable][1])
+        for variable, parts in as_stated.items()
+        for fact in fixed_ends(parts, draws)
+    ]
     hidden = {variable for variable in draws if Sym(variable.name) in unknowns}
     whole = [
         (shapes.shaped(resolver.term(t, s), s), s) for s in statements if s.kind == "integer" for t in s.terms

@@ -1,13 +1,27 @@
 """Statements that choose among laws: by a 0 or 1 that turns one off, or by the stretch of a sample."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from derive.algebra import add, tidy
 from derive.catalogue.composite import switched
 from derive.kernel import Context, refuted
 from derive.model.ranges import entries
-from derive.terms import ONE, ZERO, Density, Draw, Range, Span, Sym, Term, base_of, ends_of, minus, rewrite
+from derive.terms import (
+    ONE,
+    ZERO,
+    Density,
+    Draw,
+    Range,
+    Relation,
+    Span,
+    Sym,
+    Term,
+    base_of,
+    ends_of,
+    minus,
+    rewrite,
+)
 
 
 def _at(density: Density, entry: Term, value: Term) -> Density:
@@ -44,3 +58,10 @@ def in_stretches(draw: Draw) -> list[Draw]:
         density = Density(law, draw.density.at, tuple(arguments.pop(0) for _ in law.keywords))
         parts.append(replace(draw, density=density, plates=(Range(plate.index, Span(start, end)),)))
     return parts
+
+
+def fixed_ends(stretches: Sequence[Draw], drawn: Collection[Sym]) -> list[Relation]:
+    """That no stretch is empty, where its ends are known. Those of an unknown come from its distribution."""
+    ends = (ends_of(part.plates[0].size) for part in stretches if len(stretches) > 1)
+    facts = (Relation(last, ">=", first) for first, last in ends)
+    return [fact for fact in facts if fact.free and fact.free.isdisjoint(drawn)]

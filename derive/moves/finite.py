@@ -13,7 +13,7 @@ from derive.kernel.labels import PICK, picked
 from derive.moves.chain import COUNTS, Section, advance, because, is_count, name_sum
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update
-from derive.moves.ratios import as_ratio, distributed, in_plain_sums
+from derive.moves.ratios import as_ratio, distributed, in_plain_sums, without_shared
 from derive.terms import (
     INFINITY,
     MINUS_INFINITY,
@@ -61,9 +61,11 @@ def is_finite(prior: Draw) -> bool:
 
 def is_tabled(prior: Draw) -> bool:
     """Whether its prior is no more than a table of probabilities, so that its posterior is one too."""
-    return is_finite(prior) and (
-        prior.density.limits == (ZERO, ONE) or prior.density.law.family == CATEGORICAL.name
+    family, (lower, upper) = prior.density.law.family, prior.density.limits
+    labels = family == CATEGORICAL.name or (
+        family == "DiscreteUniform" and lower is ONE and bool(prior.plates)
     )
+    return is_finite(prior) and (labels or (lower, upper) == (ZERO, ONE))
 
 
 def values_of(context: Context, draw: Draw, names: Names) -> Range:
@@ -162,10 +164,11 @@ def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section | None:
 
 def _two_weights(table: Table, names: Names) -> list[Derivation]:
     draw, context, definitions = table.draw, table.weight.context, list[Derivation]()
-    for end in (ONE, ZERO):
-        weight = tidy(substitute(table.weight.last, {table.values.index: end}))
+    both = [tidy(substitute(table.weight.last, {table.values.index: end})) for end in (ONE, ZERO)]
+    both, why = (both, "hypothesis") if table.separate else (without_shared(*both), "hypothesis-cancelled")
+    for end, weight in zip((ONE, ZERO), both, strict=True):
         name = names.fresh(f"w_{end.value}", f"q_{end.value}", f"u_{end.value}")
-        reason = because("hypothesis", unknown=draw.density.at, value=end)
+        reason = because(why, unknown=draw.density.at, value=end)
         definitions.append(define(context, name, entrywise(weight, draw.plates), reason))
         context = definitions[-1].context
     yes, no = (definition.first for definition in definitions)

@@ -27,7 +27,7 @@ class Grouping:
     labels: tuple[Term, ...]
     # The plates of the sample that are left inside each entry's factor.
     inner: tuple[Range, ...]
-    # Πᵢ Πₖ f(θₖ)^1[zᵢ = k], and its split once the inner product is worked out.
+    # Πₖ Πᵢ f(θₖ)^1[zᵢ = k], and its split once the inner product is worked out.
     product: Term
     whole: Split
 
@@ -85,7 +85,5 @@ def grouping(each: Split, plates: Sequence[Range], home: Sequence[Range]) -> Gro
         tuple(substitute(bound, {standing: own}) for bound in one.bounds),
         (*home, *one.plates),
     )
-    labelled = [plate for plate in home if plate.index not in renamed.values()]
-    running = [*(plate for plate in home if plate not in labelled), *inner, *labelled]
-    product = over("prod", Pow(kernel, chosen) if tests else kernel, running)
+    product = over("prod", Pow(kernel, chosen) if tests else kernel, [*home, *inner])
     return Grouping(tuple(label for label, _ in tests), tuple(inner), product, whole)

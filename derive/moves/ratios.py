@@ -8,7 +8,10 @@ from derive.algebra import (
     collected,
     divide,
     factored,
+    from_product,
+    is_negative,
     multiply,
+    negate,
     power,
     product_of,
     subtract,
@@ -16,7 +19,7 @@ from derive.algebra import (
     total,
 )
 from derive.kernel import Context
-from derive.terms import ONE, TWO, ZERO, Big, Draw, E, Indexed, Sym, Term, indices_of, number, rewrite
+from derive.terms import ONE, TWO, ZERO, Big, Call, Draw, E, Indexed, Sym, Term, indices_of, number, rewrite
 
 
 def distributed(term: Term) -> Term:
@@ -71,3 +74,19 @@ def as_ratio(kernel: Term, value: Sym, draw: Draw, context: Context) -> Term:
             exponent = _as_square(exponent, value, *data) or exponent
         factors.append((base, exponent))
     return product_of(factors, "none")
+
+
+def without_shared(first: Term, second: Term) -> list[Term]:
+    """Two weights in the same ratio, with Γ(a + 1) against Γ(a) as a against 1."""
+    gammas = [
+        [f for f in as_product(weight).factors if isinstance(f[0], Call) and f[0].function == "gamma"]
+        for weight in (first, second)
+    ]
+    ratio = as_product(cancel_gammas(divide(*map(product_of, gammas))))
+    above = [(base, exponent) for base, exponent in ratio.factors if not is_negative(exponent)]
+    below = [(base, negate(exponent)) for base, exponent in ratio.factors if is_negative(exponent)]
+    left = from_product(ratio._replace(factors=tuple(above))), product_of(below)
+    return [
+        multiply(new, divide(weight, product_of(old)), sink="all")
+        for new, weight, old in zip(left, (first, second), gammas, strict=True)
+    ]
