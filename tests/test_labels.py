@@ -99,6 +99,32 @@ def test_collapsed_normal_labels(z):
     assert found["probabilities"]["z"] == pytest.approx(one_at_a_time(z, 3, log_joint))
 
 
+def test_collapsed_labels_with_a_variance_for_each_component():
+    def log_joint(labels):
+        groups = [X[np.array(labels) == k] for k in set(labels)]
+        laws = (
+            stats.multivariate_t(np.ones(len(x)), (np.eye(len(x)) + 2) * 2 / 3, 6).logpdf(x) for x in groups
+        )
+        return log_urn(labels, ALPHA) + sum(laws)
+
+    model = (
+        "x[i] ~ Normal(mu[z[i]], var=v[z[i]]); z[i] ~ Categorical(w); w ~ Dirichlet(alpha);"
+        "mu[k] ~ Normal(1, var=2 * v[k]), k = 1..K; v[k] ~ InverseGamma(3, 2), k = 1..K"
+    )
+    z = [1, 1, 3, 3, 1]
+    found = numbers(model, {"x": X, "alpha": ALPHA, "z": z}, of="z", integrate_out="mu,v,w")
+    assert found["probabilities"]["z"] == pytest.approx(one_at_a_time(z, 3, log_joint))
+
+
+def test_collapsed_switches():
+    def log_joint(labels):
+        return log_urn(labels, [3, 2]) + stats.norm.logpdf(X, 1.5 * (np.array(labels) - 1)).sum()
+
+    model = "x[i] ~ Normal(1.5 * z[i], 1); z[i] ~ Bernoulli(p); p ~ Beta(2, 3)"
+    found = numbers(model, {"x": X, "z": [0, 1, 1, 0, 1]}, of="z", integrate_out="p")
+    assert found["probabilities"]["z"] == pytest.approx(one_at_a_time([1, 2, 2, 1, 2], 2, log_joint))
+
+
 def test_collapsed_poisson_labels():
     def log_joint(labels):
         return log_urn(labels, [1, 2]) + sum(log_counts(Y[np.array(labels) == k], 2, 0.5) for k in (1, 2))
@@ -166,6 +192,11 @@ def test_a_change_point():
         shares([stats.poisson.logpmf(Y, [2] * k + [5] * (5 - k)).sum() for k in range(1, 5)])
     )
     assert numbers(CHANGE, {"y": Y, "k": 2}, of="b")["mean"]["b"] == pytest.approx((3 + 13) / (2 + 3))
+
+
+def test_a_known_change_point():
+    found = numbers(CHANGE.rpartition(";")[0], {"y": Y, "k": 2})
+    assert found["log_evidence"] == pytest.approx(log_counts(Y[:2], 2, 1) + log_counts(Y[2:], 3, 2))
 
 
 def test_an_autoregression_conditions_on_its_first_entries():

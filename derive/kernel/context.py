@@ -50,6 +50,8 @@ class Context:
     opaque: frozenset[Sym] = frozenset()
     # The facts that neither the user nor a family gave. Where one fails, nothing was derived.
     provisos: tuple[Relation, ...] = ()
+    # The facts that a theorem drew from the others, and that so assume nothing.
+    consequences: frozenset[Relation] = frozenset()
     # Shared by all contexts made from one another, so that a derivation normalises each term once.
     _normalisers: dict[Any, Normaliser] = field(default_factory=dict, repr=False)
     # Shared by those with the same definitions.
@@ -66,6 +68,11 @@ class Context:
     def granting(self, facts: Iterable[Relation]) -> Context:
         """Assume those of the facts that do not already follow."""
         return self.assume(*(fact for fact in facts if not self.holds(fact)))
+
+    def concluding(self, facts: Iterable[Relation]) -> Context:
+        """For a theorem that has shown the facts by other means than the normal form."""
+        wider = self.granting(facts)
+        return replace(wider, consequences=self.consequences.union(wider.facts[len(self.facts) :]))
 
     def forget(self, variable: Sym) -> Context:
         """Without the facts about a variable, as inside an integral that binds it."""

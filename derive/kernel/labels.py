@@ -25,11 +25,13 @@ from derive.terms import (
     Partial,
     Pow,
     Prob,
+    Range,
     Relation,
     Span,
     Sym,
     Term,
     indices_of,
+    juxtaposed,
     minus,
     rewrite,
     substitute,
@@ -157,16 +159,19 @@ def grouped(context: Context, term: Term) -> Term:
     term = term.map(lambda child: grouped(context, child))
     if not (isinstance(term, Big) and term.operator in ("sum", "prod") and term.index in context.sizes):
         return term
-    body = term.body
+    body, tests, plates = term.body, list[Term](), list[Range]()
     while label := _label_in(body, term.index):
         size = next((size for size in context.sizes.values() if _is_label(context, label, size)), None)
         if size is None or (held := _in_place_of(body, label)) is body:
             break
-        index = unused("label", (part for part in body.walk() if isinstance(part, Sym)))
-        each, chosen = substitute(held, {_HOLE: index}), equals(label, index)
-        body = Big(
-            term.operator, Mul((chosen, each)) if term.operator == "sum" else Pow(each, chosen), index, size
-        )
+        taken = (part for part in Mul((body, *tests)).walk() if isinstance(part, Sym))
+        plates.append(Range(unused("label", taken), size))
+        tests.append(equals(label, plates[-1].index))
+        body = substitute(held, {_HOLE: plates[-1].index})
+    if tests:
+        body = Mul((*tests, body)) if term.operator == "sum" else Pow(body, juxtaposed(tests))
+    for plate in reversed(plates):
+        body = Big(term.operator, body, plate.index, plate.size)
     return Big(term.operator, body, term.index, term.size)
 
 
@@ -180,22 +185,33 @@ def nested_like(term: Term, other: Term) -> Term:
         if isinstance(inner, Big) and outer.index in inner.free
     }
 
-    def ordered(outer: Big) -> Term:
-        inner = outer.body
-        if not (
-            isinstance(inner, Big) and inner.operator == outer.operator and inner.index is not outer.index
-        ):
-            return outer
-        apart = outer.index not in inner.size.free and inner.index not in outer.size.free
-        if not apart or (inner.size, outer.size) not in inside or (outer.size, inner.size) in inside:
-            return outer
-        sunk = ordered(Big(outer.operator, inner.body, outer.index, outer.size))
-        return Big(outer.operator, sunk, inner.index, inner.size)
-
     def visit(part: Term) -> Term:
         if isinstance(part, OPAQUE) or not part.children:
             return part
-        part = part.map(visit)
-        return ordered(part) if isinstance(part, Big) else part
+        if not isinstance(part, Big):
+            return part.map(visit)
+        operator, plates = part.operator, list[Range]()
+        while isinstance(part, Big) and part.operator == operator:
+            plates.append(Range(part.index, part.size))
+            part = part.body
+        part = visit(part)
+        for plate in reversed(_reordered(plates, inside)):
+            part = Big(operator, part, plate.index, plate.size)
+        return part
 
     return visit(term)
+
+
+def _reordered(plates: list[Range], inside: set[tuple[Term, Term]]) -> list[Range]:
+    """Each plate after those that it should lie inside. As they were if a name would change its meaning."""
+    ordered: list[Range] = []
+    for plate in plates:
+        wanted = (p for p in plates if (p.size, plate.size) in inside and (plate.size, p.size) not in inside)
+        ordered += [*wanted, plate]
+    ordered = list(dict.fromkeys(ordered))
+
+    def binders(chain: list[Range]) -> dict[Range, frozenset[Sym]]:
+        return {plate: plate.size.free & {p.index for p in chain[:k]} for k, plate in enumerate(chain)}
+
+    distinct = len({plate.index for plate in plates}) == len(plates)
+    return ordered if distinct and binders(ordered) == binders(plates) else plates

@@ -48,6 +48,7 @@ from derive.terms import (
     E,
     Indexed,
     Indicator,
+    Indices,
     Mass,
     Moment,
     Mul,
@@ -326,6 +327,9 @@ class Normaliser:
                 return self.value(length_of(term))
             case Mass():
                 return self._mass(term)
+            case Indexed(base, index) if index.children and not index.free and not isinstance(index, Indices):
+                if (place := self.flat(index).constant) is not None and place.q == 1 and place > 0:
+                    return self.value(Indexed(base, number(int(place.p))))
             case Sym() | Indexed() | Component() | Moment():
                 return functions.plain(field.atom("symbol", term, term, term.free).ratio)
             case Add(terms):

@@ -138,8 +138,14 @@ def _over_values(context: Context, draw: Draw, values: Range) -> Context:
     for fact in context.facts:
         if draw.variable in fact.free and not isinstance(fact.right, Prob):
             moved = _at(fact, draw, values.index)
-            if not (isinstance(moved, Relation) and context.holds(moved)):
+            if not isinstance(moved, Relation):
                 raise Undecided("the chain does not cover every value")
+            cases = [substitute(moved, {values.index: end}) for end in (lower, upper)]
+            if not (
+                context.holds(moved) or ((lower, upper) == (ZERO, ONE) and all(map(context.holds, cases)))
+            ):
+                raise Undecided("the chain does not cover every value")
+            context = context.concluding([moved])
     return context
 
 
@@ -199,7 +205,7 @@ def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Rea
         for plate in draw.plates:
             context = context.indexing(place[plate.index], substitute(plate.size, place))
             context = context.whole(plate.index).assume(*in_range(plate.index, plate.size))
-        context = context.granting(inherited)
+        context = context.concluding(inherited)
         given = (Event(draw.variable, Others(draw.density.at)), *given)
     subject = Prob((Event(draw.variable, Relation(draw.density.at, "=", value)),), given)
     step = Step(SEAL, context, subject, "propto", line, reason, "proved", frozenset((value,)), (chain,))
@@ -224,7 +230,7 @@ def shares(chain: Derivation, index: Sym, reason: Reason) -> Derivation:
         raise Undecided("the total needs an index of its own")
     total = Big("sum", substitute(chain.last, {value: index}), index, size)
     # What is given has positive probability.
-    context = context.indexing(index, size).granting([Relation(total, ">", ZERO)])
+    context = context.indexing(index, size).concluding([Relation(total, ">", ZERO)])
     return conclusion(context, subject, Div(chain.last, total), reason, ["normalised"])
 
 
@@ -243,7 +249,7 @@ def tabled(chain: Derivation, density: Density, reason: Reason) -> Derivation:
         total: Term = Add((weight, no))
     else:
         total, chance = Big("sum", weight, value, size), entry_at(chance, value)
-    context = context.granting([Relation(total, ">", ZERO)])
+    context = context.concluding([Relation(total, ">", ZERO)])
     check(context, chance, "eq", Div(weight, total), frozenset(), [PICK])
     # Shares are between zero and one, and add up to one. That none is zero remains to be shown.
     if not all(context.holds(condition) for condition in density.conditions if condition.strict):

@@ -126,7 +126,7 @@ def ranges(context: Context) -> tuple[Relation, ...]:
     found = []
     # An index is in its range by definition.
     of_indices = {end.ascending for index, size in context.sizes.items() for end in in_range(index, size)}
-    for fact in (fact for fact in context.facts if fact not in of_indices):
+    for fact in (fact for fact in context.facts if fact not in of_indices | context.consequences):
         fact = context.unsealed().unfold(fact) if fact in context.provisos else fact
         if not isinstance(fact.right, Prob) and context.opaque.isdisjoint(fact.free):
             fact = tidy(fact)

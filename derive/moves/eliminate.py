@@ -49,6 +49,7 @@ from derive.moves.square import exponent_of
 from derive.terms import (
     ONE,
     Big,
+    Density,
     Draw,
     Entrywise,
     Indexed,
@@ -116,7 +117,7 @@ def in_own_names(chain: Derivation, variable: Sym) -> Derivation:
         return repeated(contribution(draw, variable).each.kernel, draw) if draw else factor
 
     line = juxtaposed(map(kernel, flattened(chain.last)))
-    return advance(chain, "propto", line, because("prior-kernel"), rules.MODEL)
+    return advance(chain, "propto", line, because("own-kernels", unknown=variable), rules.MODEL)
 
 
 def _in_counts(state: Factorised, variable: Sym) -> bool:
@@ -207,7 +208,10 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
     if labels := {other for other in state.variables if is_finite(context.draws[other])}:
         # Only the names keep a function of the counts legible, and labels need no closer look at it.
         hidden = [other for other in state.variables if other not in labels]
-    value = residue(context, joint, spelled_out(context, update.density, hidden), naming)
+    law = spelled_out(context, update.density, hidden)
+    if labels and law is not update.density:
+        law = Density(law.law, law.at, tuple(x if x.shape else factored(x) for x in law.arguments))
+    value = residue(context, joint, law, naming)
     return context, definitions, value
 
 

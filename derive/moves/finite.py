@@ -1,8 +1,8 @@
 """An unknown with finitely many values, such as a label: Bayes' theorem as a table of weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from derive.algebra import multiply, split, tidy
@@ -115,8 +115,7 @@ def _leaves_out(total: Big) -> bool:
     return any(own is total.index for own, _ in pairs)
 
 
-def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
-    """`chain` is p(θ | …) ∝ any function of θ."""
+def _as_it_stands(chain: Derivation, draw: Draw, names: Names) -> Table:
     values, separate = values_of(chain.context, draw, names), weights.is_separate(chain, draw)
     spare = (
         []
@@ -130,13 +129,20 @@ def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
         flat = in_plain_sums(chain.context.unfold(chain.last), draw)
         chain = advance(chain, "eq", flat, because("expand-squares"))
     raw = weights.at_value(chain, values, spare, because("at-value", entry=draw.density.at))
-    context, value = raw.context, values.index
+    return Table(draw, values, separate, [], raw)
+
+
+def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
+    """`chain` is p(θ | …) ∝ any function of θ."""
+    table = _as_it_stands(chain, draw, names)
+    raw, separate = table.weight, table.separate
+    context, value = raw.context, table.values.index
     line = tidy(distributed(picked(context, distributed(raw.last))))
     line = split(as_ratio(split(line, value).kernel, value, draw, context), value).kernel
     sums, line = _named_sums(context, line if separate else multiply(line, sink="all"), draw, names)
     reason = because("own-factors-only", value=value)
     weight = raw.within(sums[-1].context if sums else context).then("propto", line, reason, PICK)
-    return Table(draw, values, separate, sums, weight.restated(reason))
+    return replace(table, sums=sums, weight=weight.restated(reason))
 
 
 def _section(table: Table, chain: Derivation, **fields: object) -> Section:
@@ -152,6 +158,10 @@ def _section(table: Table, chain: Derivation, **fields: object) -> Section:
     return Section("weights", shared | blank | fields)
 
 
+def tables_of(sections: Iterable[Section]) -> list[Table]:
+    return [table for section in sections if isinstance(table := section.fields.get("table"), Table)]
+
+
 def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section | None:
     """The probabilities as a formula, for a finite unknown whose posterior is no family's."""
     if is_finite(draw):
@@ -159,6 +169,9 @@ def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section | None:
             table = table_of(chain, draw, names)
             shares = weights.shares(table.weight, names.fresh("l", "j", "s"), because("divide-by-total"))
             return _section(table, chain, shares=shares)
+        with suppress(Undecided), names.trying():
+            # The weights still have values where no short formula for them could be proved.
+            return replace(_section(_as_it_stands(chain, draw, names), chain), template="plain-weights")
     return None
 
 

@@ -82,7 +82,7 @@ def without_shared(first: Term, second: Term) -> list[Term]:
         [f for f in as_product(weight).factors if isinstance(f[0], Call) and f[0].function == "gamma"]
         for weight in (first, second)
     ]
-    ratio = as_product(cancel_gammas(divide(*map(product_of, gammas))))
+    ratio = as_product(cancel_gammas(divide(product_of(gammas[0]), product_of(gammas[1]))))
     above = [(base, exponent) for base, exponent in ratio.factors if not is_negative(exponent)]
     below = [(base, negate(exponent)) for base, exponent in ratio.factors if is_negative(exponent)]
     left = from_product(ratio._replace(factors=tuple(above))), product_of(below)

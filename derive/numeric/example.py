@@ -23,7 +23,7 @@ from derive.kernel.existence import Existence, by_record, kernel_of, of_formula
 from derive.moves.chain import written
 from derive.moves.document import Document
 from derive.moves.eliminate import marginalised
-from derive.moves.finite import Table
+from derive.moves.finite import tables_of
 from derive.moves.lecture import existence_at
 from derive.moves.names import Names
 from derive.moves.posterior import Collected
@@ -116,7 +116,7 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     absent = [symbol for symbol in model.entries if symbol not in given]
     if conditional and collected:
         needed = collected.chain.context.unsealed().unfold(collected.joint.kernel).free
-        whole = not document.update or document.update.is_whole
+        whole = all(table.separate for table in tables_of(document.sections))
         return [s for s in absent if s in needed and not (whole and s in collected.variables)]
     absent = [symbol for symbol in absent if symbol not in model.unknowns]
     return absent or [symbol for symbol in (*model.dimensions, *model.counts) if symbol not in values.fixed]
@@ -183,9 +183,8 @@ class _Worker:
         return {*self.values.fixed, *self.document.model.context.sizes.values()}
 
     def tables(self) -> None:
-        for section in self.document.sections:
-            table = section.fields.get("table")
-            if isinstance(table, Table) and (found := probabilities(table, self.values)) is not None:
+        for table in tables_of(self.document.sections):
+            if (found := probabilities(table, self.values)) is not None:
                 self.example.probabilities[table.draw.variable] = Quantity(table.weight.first, found)
 
     def _by_entry(self, variable: Sym, known: Derivation) -> None:

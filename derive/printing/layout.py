@@ -412,7 +412,9 @@ class Layout:
         short = (self.raised or term.operator in ("max", "min")) and not (
             moved or isinstance(term.size, Span)
         )
-        limits = (None, None) if short else (script(first), script(last))
+        # A lone 1 tells the plain printer that the sum is over the whole range.
+        lower = Row((script(first),)) if moved else script(first)
+        limits = (None, None) if short else (lower, script(last))
         return row(Operator(term.operator, script(term.index), *limits), body)
 
     def _partial(self, term: Partial) -> Laid:

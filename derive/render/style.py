@@ -15,7 +15,7 @@ PICTURES = ("update", "sharpening", "predictive", "contours")
 MAX_TITLE = 500
 # However the update is derived, its section is asked for and cited by one name.
 _CALLED = {
-    **dict.fromkeys(("weights", "mixture", "own-family"), "posterior"),
+    **dict.fromkeys(("weights", "plain-weights", "mixture", "own-family"), "posterior"),
     **dict.fromkeys(("joint", "step", "integral", "factorised", "stopped"), "posterior"),
     **dict.fromkeys(("kernel-only", "propriety", "not-conjugate", "unmatched"), "posterior"),
     **dict.fromkeys(("predictive-in-stages", "predictive-mixture"), "predictive"),
