@@ -174,6 +174,18 @@ def test_a_value_may_have_probability_zero():
     assert found == pytest.approx(np.array([[0, 1], [1 - on, on]]))
 
 
+def test_a_switch_for_several_visits():
+    model = "y[i,j] ~ Bernoulli(z[i] * q), i = 1..n, j = 1..J; z[i] ~ Bernoulli(p), i = 1..n; q ~ Beta(1, 1)"
+    found = numbers(model, {"y": [[0, 1], [0, 0]], "q": 0.4, "p": 0.7}, of="z")["probabilities"]["z"]
+    on = 0.7 * 0.6**2 / (0.3 + 0.7 * 0.6**2)
+    assert found == pytest.approx(np.array([[0, 1], [1 - on, on]]))
+
+
+def test_one_rate_for_a_table_of_counts():
+    found = numbers("y[j,i] ~ Poisson(r), j = 1..J, i = 1..n[j]; r ~ Gamma(2, 1)", {"y": [[4, 0], [7, 1, 5]]})
+    assert found["log_evidence"] == pytest.approx(log_counts(Y, 2, 1))
+
+
 def test_a_finite_unknown_from_zero_gets_its_table():
     found = numbers("y[i] ~ Normal(k, var=4); k ~ Binomial(6, 1/3)", {"y": Y})
     k = np.arange(7)
@@ -256,6 +268,9 @@ RATES = "; a ~ Gamma(1, 1); b ~ Gamma(1, 1)"
         (RAGGED, {"y": [[1], [2, 3]], "e": [[1, 1], [1]]}, r"e\[1\] has 2 values, but y\[1\] has 1"),
         (RAGGED, {"y": [[1], [2, 3]], "n": [1, 3]}, "the lengths differ"),
         (RAGGED, {"n": [1, 3], "y": [[1], [2, 3]]}, r"y\[2\] has 2 values"),
+        (RAGGED, {"y": [1, 2, 3]}, "y is a list of rows"),
+        (CHANGE.replace("n - 1", "10"), {"y": [1, 2, 3]}, "n = 3"),
+        (CHANGE.replace("n - 1", "n + 1"), {}, "within the sample"),
         (RAGGED, {"y": [[1], []]}, r"y\[2\] is empty"),
         ("y[t] ~ Normal(a * y[t-1], 1); a ~ Normal(0, 1)", {}, "out of range"),
         ("y[t] ~ Normal(a * y[t], 1); a ~ Normal(0, 1)", {}, "depends on itself"),

@@ -71,6 +71,8 @@ class Split:
 
     @property
     def kernel(self) -> Term:
+        if self.bounds and any(plate.index in bound.free for plate in self.plates for bound in self.bounds):
+            return over("prod", replace(self, plates=()).kernel, self.plates)
         return with_indicator(self.smooth, self.bounds)
 
     @property
@@ -291,8 +293,16 @@ def over_sample(one: Split, index: Sym, size: Term) -> Split:
     ):
         return split(whole, one.variable)
     kernel = as_product(running_product(product_of(one.factors, "none"), index, size, "none"))
-    bounds = tuple(_for_all(bound, one.variable, index, size) for bound in one.bounds)
-    return Split(one.variable, running_product(one.constant, index, size), kernel.factors, bounds, one.plates)
+    # No extreme datum decides an equality for all the others.
+    equalities = [bound for bound in one.bounds if bound.sign == "=" and index in bound.free]
+    factors = (
+        *kernel.factors,
+        *((Big("prod", Indicator((bound,)), index, size), ONE) for bound in equalities),
+    )
+    bounds = tuple(
+        _for_all(bound, one.variable, index, size) for bound in one.bounds if bound not in equalities
+    )
+    return Split(one.variable, running_product(one.constant, index, size), factors, bounds, one.plates)
 
 
 def solved(bound: Relation, variable: Term) -> Relation | None:

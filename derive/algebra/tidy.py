@@ -62,6 +62,10 @@ def tidy(term: _Node) -> _Node:
 def _tidy(original: Term) -> Term:
     term = original.map(_tidy)
     match term:
+        case Add((Indicator((first,)), Indicator((second,)))) if (
+            first.sign != "=" and first.denied.ascending is second.ascending
+        ):
+            return ONE
         case Add():
             parts = summands(term)
             return from_summands(parts, numbers_last=len(parts) != len(term.terms))

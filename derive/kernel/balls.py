@@ -3,7 +3,8 @@
 import copy
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial, reduce
@@ -36,6 +37,7 @@ from derive.terms import (
     Neg,
     Num,
     Pow,
+    Range,
     Relation,
     Span,
     Sym,
@@ -192,11 +194,41 @@ class Evaluator:
         whole = all(isinstance(end, fmpq) and end.q == 1 for end in (first, last))
         if not (whole and first <= last <= _MAX_TERMS):
             raise NoValue
+        return self._at_each(index, range(int(first.p), int(last.p) + 1), task)
+
+    def _members(self, total: Big) -> list[int] | None:
+        """For Σᵢ 1[zᵢ = k] f(i): the i with that label, or any one i if none has it."""
+        for factor in total.body.factors if isinstance(total.body, Mul) else (total.body,):
+            match factor:
+                case Indicator((Relation(label, "=", Sym() as value),)) if (
+                    value in self._running - label.free - {total.index}
+                ):
+                    key = self._key(Entrywise(label, Range(total.index, total.size))), "members"
+                    if key not in self._values:
+                        groups = defaultdict[Any, list[int]](list)
+                        for own, index in self.each(
+                            total.index, total.size, partial(self._labelled, label, total.index)
+                        ):
+                            groups[own].append(index)
+                        self._values[key] = groups
+                    found: dict[fmpq, list[int]] = self._values[key]
+                    return found.get(self._point[value]) or next(iter(found.values()))[:1]
+        return None
+
+    def _labelled(self, label: Term, index: Sym) -> tuple[fmpq, int]:
+        if not isinstance(value := self(label), fmpq):
+            raise NoValue
+        return value, int(self._point[index].p)
+
+    def _key(self, term: Term) -> Hashable:
+        return term, frozenset((index, int(self._point[index])) for index in self._running & term.free)
+
+    def _at_each(self, index: Sym, positions: Iterable[int], task: Callable[[], Any]) -> list[Any]:
         outer, running = self._point.get(index), set(self._running)
         self._running.add(index)
         try:
             results = []
-            for position in range(int(first.p), int(last.p) + 1):
+            for position in positions:
                 self._point[index] = fmpq(position)
                 results.append(task())
             return results
@@ -212,7 +244,7 @@ class Evaluator:
             if not isinstance(term, Big):
                 return self._value(term)
             # A sum for each group is taken once, however many of the group's members ask for it.
-            key = term, frozenset((index, int(self._point[index])) for index in self._running & term.free)
+            key = self._key(term)
         if key not in self._values:
             self._values[key] = self._value(term)
         return self._values[key]
@@ -276,6 +308,8 @@ class Evaluator:
                 return _power(self(base), self(exponent))
             case Call(function, arguments) if function in _FUNCTIONS:
                 return _FUNCTIONS[function](*map(self, arguments))
+            case Big("sum") if (members := self._members(term)) is not None:
+                return _FUNCTIONS["sum"](*self._at_each(term.index, members, lambda: self(term.body)))
             case Big(kind, body, index, size):
                 return _FUNCTIONS[kind](*self.each(index, size, lambda: self(body)))
             case Indicator(conditions):

@@ -515,6 +515,14 @@ class Normaliser:
         match term.operator:
             case "sum":
                 return functions.plain(functions.total(self.flat(body), index, size))
+            case "prod" if isinstance(body, Indicator):
+                each = self.flat(body)
+                if each.constant is not None:
+                    return functions.plain(each)
+                atom = self.field.atom(
+                    "indicator", (each.key, index, size.key), None, term.free, NON_NEGATIVE
+                )
+                return functions.plain(atom.ratio)
             case "prod":
                 return Value(self.field.one, functions.total(self._log(body), index, size))
             case "max":

@@ -222,18 +222,6 @@ def _weights(chain: Derivation) -> tuple[Prob, Draw, Sym]:
     raise Undecided("the chain does not give the weights of a variable's values")
 
 
-def shares(chain: Derivation, index: Sym, reason: Reason) -> Derivation:
-    """The probability of each value is its weight over the total, which is a sum over `index`."""
-    subject, _, value = _weights(chain)
-    context, size = chain.context, chain.context.sizes[value]
-    if index in chain.last.free or index in context.symbols - context.sizes.keys():
-        raise Undecided("the total needs an index of its own")
-    total = Big("sum", substitute(chain.last, {value: index}), index, size)
-    # What is given has positive probability.
-    context = context.indexing(index, size).concluding([Relation(total, ">", ZERO)])
-    return conclusion(context, subject, Div(chain.last, total), reason, ["normalised"])
-
-
 def tabled(chain: Derivation, density: Density, reason: Reason) -> Derivation:
     """The law whose parameter is the share of the value 1, or the list of all the shares."""
     subject, draw, value = _weights(chain)

@@ -38,7 +38,9 @@ from derive.terms import (
     Transpose,
     base_of,
     call,
+    ends_of,
     indices_of,
+    minus,
     non_zero,
     range_of,
     rewrite,
@@ -126,6 +128,18 @@ class Ranges:
                 *map(tidy, fixed)
             )
         self._require_in_range(density, statement)
+        ends = density.arguments[-len(density.law.cases) : -1] if len(density.law.cases) > 1 else ()
+        for end in ends:
+            first, last = ends_of(draw.plates[0].size)
+            self._require_whole(end, "a stretch ends at a whole number", statement)
+            low, high = (
+                self.context.draws[end].density.limits
+                if isinstance(end, Sym) and end in self.context.draws
+                else (end, end)
+            )
+            low, high = (end if limit in (INFINITY, MINUS_INFINITY) else limit for limit in (low, high))
+            for inside in (Relation(low, ">=", minus(first, ONE)), Relation(high, "<=", last)):
+                self._require(tidy(inside), statement, "a stretch must lie within the sample: ")
         for name in density.law.integers:
             self._require_whole(
                 density.instance(name), f"{family} needs a whole number for {source(name)}", statement

@@ -26,7 +26,7 @@ from derive.kernel.elimination import Factorised, Integrated
 from derive.kernel.existence import Integrand, integrated, marginal
 from derive.kernel.existence import product_of as model_product
 from derive.kernel.labels import PICK, picked
-from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix
+from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix, is_count
 from derive.moves.completing import Completed, complete
 from derive.moves.factors import (
     by_entry,
@@ -209,7 +209,7 @@ def _value(state: Factorised, found: Conditional, names: Names) -> tuple[Context
         # Only the names keep a function of the counts legible, and labels need no closer look at it.
         hidden = [other for other in state.variables if other not in labels]
     law = spelled_out(context, update.density, hidden)
-    if labels and law is not update.density:
+    if law is not update.density and (labels or any(is_count(part) for part in law.walk())):
         law = Density(law.law, law.at, tuple(x if x.shape else factored(x) for x in law.arguments))
     value = residue(context, joint, law, naming)
     return context, definitions, value

@@ -26,6 +26,7 @@ from derive.terms import (
     Div,
     Draw,
     Indexed,
+    Indicator,
     Range,
     Span,
     Term,
@@ -135,11 +136,17 @@ def _as_it_stands(chain: Derivation, draw: Draw, names: Names) -> Table:
 def table_of(chain: Derivation, draw: Draw, names: Names) -> Table:
     """`chain` is p(θ | …) ∝ any function of θ."""
     table = _as_it_stands(chain, draw, names)
-    raw, separate = table.weight, table.separate
+    raw = table.weight
     context, value = raw.context, table.values.index
     line = tidy(distributed(picked(context, distributed(raw.last))))
     line = split(as_ratio(split(line, value).kernel, value, draw, context), value).kernel
-    sums, line = _named_sums(context, line if separate else multiply(line, sink="all"), draw, names)
+    line = rewrite(
+        line,
+        lambda part: (
+            ONE if isinstance(part, Indicator) and all(map(context.holds, part.conditions)) else None
+        ),
+    )
+    sums, line = _named_sums(context, multiply(line, sink="all"), draw, names)
     reason = because("own-factors-only", value=value)
     weight = raw.within(sums[-1].context if sums else context).then("propto", line, reason, PICK)
     return replace(table, sums=sums, weight=weight.restated(reason))
@@ -151,7 +158,6 @@ def _section(table: Table, chain: Derivation, **fields: object) -> Section:
         "conditional": False,
         "definitions": [],
         "known": None,
-        "shares": None,
         "step": False,
         "listed": False,
     }
@@ -166,9 +172,7 @@ def tabulated(chain: Derivation, draw: Draw, names: Names) -> Section | None:
     """The probabilities as a formula, for a finite unknown whose posterior is no family's."""
     if is_finite(draw):
         with suppress(Undecided), names.trying():
-            table = table_of(chain, draw, names)
-            shares = weights.shares(table.weight, names.fresh("l", "j", "s"), because("divide-by-total"))
-            return _section(table, chain, shares=shares)
+            return _section(table_of(chain, draw, names), chain)
         with suppress(Undecided), names.trying():
             # The weights still have values where no short formula for them could be proved.
             return replace(_section(_as_it_stands(chain, draw, names), chain), template="plain-weights")

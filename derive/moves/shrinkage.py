@@ -75,7 +75,7 @@ def shrinkage(update: Update, mean: Derivation) -> Section | None:
     """None where the mean is not of this form, or the prior has no mean."""
     plain = not (
         update.variable.shape or update.density.law.parts or update.grounds or update.prior.draw.plates
-    )
+    ) and all(len(sample.draw.plates) < 2 for sample in update.samples)
     quotient = _quotient(update) if plain and len(update.densities) == 1 else None
     own = update.prior.draw.density
     summary = own.summary("mean")

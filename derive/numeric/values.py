@@ -71,7 +71,7 @@ class Values:
         if not axes and isinstance(value, list) and len(value) == 1:
             value = value[0]
         # One observation may be given without the list around it.
-        while _depth(value) < len(axes):
+        while _depth(value) < len(axes) and len(plates) < 2:
             value = [value]
         self._measure(value, axes, name, _KINDS[min(len(axes), len(_KINDS) - 1)].format(len(axes)), {})
         shown = symbol if exponent == 1 else Sym(symbol.name[:-2] if exponent == 2 else symbol.name + "^2")

@@ -204,8 +204,10 @@ WEIGHTS = [
     (lambda: of_labels(term("z[1]")), "outside a sum or product"),
     (lambda: of_labels(Big("sum", term("z[i]"), Sym("i"), TWO)), "another range"),
     (lambda: of_labels(term("sum(z[i]*z[1])")), "several entries at once"),
-    (lambda: weights.shares(of_count(), J, WHY), "does not give the weights"),
-    (lambda: weights.shares(weighed(), X, WHY), "index of its own"),
+    (
+        lambda: weights.tabled(of_count(), law("Poisson", "1"), WHY),
+        "does not give the weights",
+    ),
     (lambda: weights.tabled(weighed(), law("Poisson", "1"), WHY), "not one on the variable's values"),
     (lambda: weights.tabled(weighed(), law("Bernoulli", "1/2"), WHY), "different normal forms"),
 ]
