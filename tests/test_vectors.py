@@ -361,3 +361,35 @@ def test_a_correlation_by_quadrature():
     weights = np.array([s.multivariate_normal(cov=[[1, r], [r, 1]]).pdf(W).prod() for r in grid])
     found = derive.posterior(model, values={"x": W[:, 0], "y": W[:, 1]}).numbers["mean"]["r"]
     assert found == pytest.approx(weights @ grid / weights.sum(), abs=1e-4)
+
+
+MIXTURE = (
+    "x[i] ~ MultivariateNormal(mu[z[i]], S[z[i]]); z[i] ~ Categorical(w); w ~ Dirichlet(a);"
+    "mu[k] ~ MultivariateNormal(m, V), k = 1..K; S[k] ~ InverseWishart(5, V)"
+)
+STATE = {"z": np.array([1, 2, 2, 1, 2, 2, 1]), "mu": W, "S": [V, I2, 2 * I2], "w": [0.2, 0.5, 0.3]}
+
+
+def in_mixture(unknown):
+    others = {name: value for name, value in STATE.items() if name != unknown}
+    values = {"x": SAMPLE, "m": M, "V": V, "a": [1, 1, 1]} | others
+    return derive.posterior(MIXTURE, values=values, of=unknown).numbers
+
+
+def test_a_mixture_of_vectors():
+    means, scales = in_mixture("mu")["mean"]["mu"], in_mixture("S")["mean"]["S"]
+    for k, (centre, spread) in enumerate(zip(W, STATE["S"], strict=True)):
+        own = SAMPLE[STATE["z"] == k + 1]
+        weight = np.linalg.inv(spread)
+        wanted = np.linalg.solve(
+            len(own) * weight + np.linalg.inv(V), weight @ own.sum(0) + np.linalg.solve(V, M)
+        )
+        assert means[k] == pytest.approx(wanted)
+        scatter = (own - centre).T @ (own - centre)
+        assert np.array(scales[k]) == pytest.approx(s.invwishart(5 + len(own), V + scatter).mean())
+    weights = np.array(
+        [s.multivariate_normal(*pair).pdf(SAMPLE) for pair in zip(W, STATE["S"], strict=True)]
+    ).T
+    weights *= STATE["w"]
+    found = np.array(in_mixture("z")["probabilities"]["z"])
+    assert found == pytest.approx(weights / weights.sum(axis=1, keepdims=True))

@@ -69,6 +69,18 @@ def apart(product: Product, variable: Term) -> tuple[Term, tuple[Factor, ...]]:
     return from_product(product._replace(factors=fixed)), varying
 
 
+def _fixed_ends(term: Term, index: Sym) -> tuple[Term, Term, Term] | None:
+    """A, w[i] x[i] and B for w[i] A x[i] B, if there is an A or a B."""
+    weight, product = scale_of(term) if term.shape else (ONE, term)
+    if not isinstance(product, Dot) or index not in product.free:
+        return None
+    places = [k for k, factor in enumerate(product.factors) if index in factor.free]
+    before, after = product.factors[: places[0]], product.factors[places[-1] + 1 :]
+    if not (before or after):
+        return None
+    return dot(*before), multiply(weight, dot(*product.factors[places[0] : places[-1] + 1])), dot(*after)
+
+
 def total(body: Term, index: Sym, size: Term) -> Term:
     """Σ body, term by term and with constant factors outside."""
     if index not in body.free:
@@ -90,12 +102,8 @@ def total(body: Term, index: Sym, size: Term) -> Term:
             parts.append(multiply(fixed, Identity(size) if filled.kind == "diagonal" else filled.term))
         elif (count := _count(inner, index, size)) is not None:
             parts.append(multiply(fixed, count))
-        elif isinstance(inner, Dot):
-            places = [k for k, factor in enumerate(inner.factors) if index in factor.free]
-            before, after = inner.factors[: places[0]], inner.factors[places[-1] + 1 :]
-            core = dot(*inner.factors[places[0] : places[-1] + 1])
-            summed = total(core, index, size) if before or after else Big("sum", core, index, size)
-            parts.append(multiply(fixed, dot(*before, summed, *after)))
+        elif (ends := _fixed_ends(inner, index)) is not None:
+            parts.append(multiply(fixed, dot(ends[0], total(ends[1], index, size), ends[2])))
         else:
             parts.append(multiply(fixed, Big("sum", inner, index, size)))
     return add(*parts)

@@ -317,12 +317,31 @@ class Words:
                         return transposed(form) + word, rest
         return word, varying
 
+    def _in_other_order(self, word: Word, weight: Ratio, index: Sym, size: Ratio) -> Ratio | None:
+        """Σᵢ weight × tr(… Σₖ …) as Σₖ Σᵢ. The sum whose index has the earlier name goes inside."""
+        for place, letter in enumerate(word):
+            if letter.kind != "sum" or index not in letter.free:
+                continue
+            core, own, other, length = letter.argument
+            outside = self.free({word: weight * size})
+            if index.name < other.name and other not in outside and index not in self.field.free(length):
+                opened = self.trace(self.reduced(word[:place] + core + word[place + 1 :]), word[0].shape[0])
+                return self.functions.total(
+                    self.functions.total(weight * own * opened, index, size), other, length
+                )
+        return None
+
     def _total_of_forms(self, varying: Monomial, below: fmpq_mpoly, index: Sym, size: Ratio) -> Ratio | None:
         """Σ x[i]ᵀ A x[i] as the trace of A Σ x[i] x[i]ᵀ. None leaves the sum to the scalar rule."""
         first = next((atom for atom in varying if atom.kind == "trace"), None)
-        if first is None or all(index in letter.free for letter in first.argument):
+        if first is None:
             return None
         rest = {atom: k for atom, power in varying.items() if (k := power - (atom is first))}
+        swapped = self._in_other_order(
+            first.argument, Ratio(self.field.term(1, rest).num, below), index, size
+        )
+        if swapped is not None or all(index in letter.free for letter in first.argument):
+            return swapped
         word, rest = self._fused(first.argument, rest, index)
         if any(atom.kind == "trace" for atom in rest):
             return None
