@@ -300,6 +300,8 @@ class Evaluator:
                 return _FUNCTIONS["sum"](*map(self, terms))
             case Neg(inner):
                 return -self(inner)
+            case Mul(factors) if len(term.shape) == 2:
+                return _FUNCTIONS["prod"](*map(self, factors))
             case Mul(factors):
                 return self._product(factors)
             case Div(top, bottom):

@@ -109,7 +109,8 @@ class Matrices:
             case Inverse(Inverse(inner)):
                 return self._required(inner)
             case Inverse(inner):
-                return words.inverse(self._required(inner), term.shape)
+                by_entry = as_diagonal(scale_and_matrix(inner)[1]) is not None
+                return words.inverse(self._required(inner), term.shape, by_entry)
             case Big("sum"):
                 size = self._scalars.size(term)
                 body, index = self._scalars.bound(term)

@@ -230,9 +230,9 @@ class Words:
                 return self.trace(cancelled, turned[0].shape[0])
         return self._atom(_rotations(word))
 
-    def inverse(self, matrix: Matrix, shape: Shape) -> Matrix:
-        """Of a symmetric matrix that is invertible."""
-        if diagonal := self.diagonal(matrix):
+    def inverse(self, matrix: Matrix, shape: Shape, by_entry: bool = False) -> Matrix:
+        """Of a symmetric matrix that is invertible. A sum of diagonals cancels better as a letter."""
+        if (by_entry or len(matrix) == 1) and (diagonal := self.diagonal(matrix)):
             weight, core, index, size = diagonal
             return self.total({core: weight**-1}, index, size)
         unit, scale, lead = self.normalised(matrix)
@@ -318,14 +318,16 @@ class Words:
         return word, varying
 
     def _in_other_order(self, word: Word, weight: Ratio, index: Sym, size: Ratio) -> Ratio | None:
-        """Σᵢ weight × tr(… Σₖ …) as Σₖ Σᵢ. The sum whose index has the earlier name goes inside."""
+        """Σᵢ weight × tr(… Σₖ …) as Σₖ Σᵢ, if i is in numbers alone or has the earlier name."""
         for place, letter in enumerate(word):
             if letter.kind != "sum" or index not in letter.free:
                 continue
             core, own, other, length = letter.argument
             outside = self.free({word: weight * size})
-            if index.name < other.name and other not in outside and index not in self.field.free(length):
-                opened = self.trace(self.reduced(word[:place] + core + word[place + 1 :]), word[0].shape[0])
+            whole = word[:place] + core + word[place + 1 :]
+            inside = index.name < other.name or all(index not in part.free for part in whole)
+            if inside and other not in outside and index not in self.field.free(length):
+                opened = self.trace(self.reduced(whole), word[0].shape[0])
                 return self.functions.total(
                     self.functions.total(weight * own * opened, index, size), other, length
                 )

@@ -357,8 +357,12 @@ class Shapes:
             kinds = [
                 "list" if found and self._is_list(found[0]) else _KINDS[len(found)] for found in (known, axes)
             ]
+            hint = ""
+            if kinds == ["number", "vector"]:
+                hint = f"; the vector with it in every place is {source(symbol)} * vec(1)"
             raise self._statement.error(
-                f"the shapes do not fit: {source(symbol)} is a {kinds[0]}, but a {kinds[1]} is needed here"
+                f"the shapes do not fit: {source(symbol)} is a {kinds[0]}, "
+                f"but a {kinds[1]} is needed here{hint}"
             )
         for first, second in zip(known, axes, strict=True):
             self._unite(first, second)
@@ -419,7 +423,7 @@ class Shapes:
             body, index = term, None
         names = list(dict.fromkeys(use for use in uses(body) if base_of(use) not in self.sizes))
         whole = [use for use in names if self._last_index(use) or self._rank(use) == 1]
-        if not (whole or index):
+        if names and not (whole or index):
             whole = [use for use in names if self._rank(use) is None]
             if len(whole) != 1:
                 raise self._statement.error(
