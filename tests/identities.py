@@ -211,11 +211,20 @@ def stack(*blocks):
     return Blocks(blocks, (d, d), (d, d) if len(blocks) == 4 else (ONE,))
 
 
+def lifted(F):
+    return add(mul(a, Identity(d)), mul(Pow(x, TWO), F))
+
+
 def bordered(F, corner):
     return Blocks((F, v, T(v), corner), (d, ONE), (d, ONE))
 
 
 PARTS = [
+    lambda F, G, H: (dot(T(add(v, dot(inv(lifted(F)), r))), lifted(F), v), add(dot(T(v), lifted(F), v), dot(T(r), v))),
+    lambda F, G, H: (dot(G, lifted(F), add(H, inv(lifted(F)))), add(dot(G, lifted(F), H), G)),
+    lambda F, G, H: (dot(inv(lifted(F)), G, lifted(F)), G),
+    lambda F, G, H: (dot(inv(add(Identity(d), dot(v, T(v)), dot(r, T(r)))), add(Identity(d), dot(v, T(v)), dot(r, T(r)), F)), Identity(d)),
+    lambda F, G, H: (dot(F, inv(add(Identity(d), dot(v, T(v))))), minus(F, Div(dot(F, v, T(v)), add(ONE, dot(T(v), v))))),
     lambda F, G, H: (dot(T(v), diag(place), F, v), Big("sum", mul(place, at(v), at(dot(F, v))), place, d)),
     lambda F, G, H: (dot(T(v), diag(place), F, v), Big("sum", mul(place, at(v), at(dot(T(F), v))), place, d)),
     lambda F, G, H: (dot(diag(at(v)), diag(at(r)), F), dot(diag(mul(at(v), at(r))), F)),

@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 import zlib
+from contextlib import suppress
 from functools import reduce
 
 from mpmath import MPContext
@@ -54,6 +55,10 @@ def _sum(parts):
 
 def _determinant(matrix):
     """By Leibniz's formula, since mpmath's fails on a column of zeros."""
+    if matrix.rows > 4:
+        # Blocks make matrices too large for that.
+        with suppress(TypeError):
+            return mp.chop(mp.det(matrix), TINY)
     orders = itertools.permutations(range(matrix.rows))
     return _sum(
         (-1) ** sum(a > b for a, b in itertools.combinations(order, 2))

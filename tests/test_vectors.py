@@ -393,3 +393,35 @@ def test_a_mixture_of_vectors():
     weights *= STATE["w"]
     found = np.array(in_mixture("z")["probabilities"]["z"])
     assert found == pytest.approx(weights / weights.sum(axis=1, keepdims=True))
+
+
+def test_the_scores_of_a_factor_model_are_integrated_out():
+    model = (
+        "x[i] ~ MultivariateNormal(W @ z[i] + mu, sigma^2 * I); z[i] ~ MultivariateNormal(0, I);"
+        "mu ~ MultivariateNormal(u, S)"
+    )
+    numbers = derive.posterior(model, values={"x": ROWS, "W": W, "sigma": 0.5, "u": U, "S": S}).numbers
+    mean, _, evidence = conditioned(ROWS, np.tile(I3, (4, 1)), 0, np.kron(I4, W @ W.T + I3 / 4), U, S)
+    assert [*numbers["mean"]["mu"], numbers["log_evidence"]] == pytest.approx([*mean, evidence])
+
+
+def test_known_groups_of_vectors():
+    model = "x[i] ~ MultivariateNormal(t[g[i]], S); t[k] ~ MultivariateNormal(u, I), k = 1..K"
+    proof = derive.posterior(model, values={"x": ROWS, "g": [2, 1, 2, 2], "K": 2, "u": U, "S": S})
+    design = np.kron(I2[[1, 0, 1, 1]], I3)
+    agrees(proof, "t", conditioned(ROWS, design, 0, np.kron(I4, S), np.tile(U, 2), np.eye(6)))
+
+
+def test_a_spike_and_a_slab_for_each_coefficient():
+    model = "y ~ MultivariateNormal(W @ b, I); b[j] ~ Normal(0, var=a + c * z[j]); z[j] ~ Bernoulli(1/4)"
+    numbers = derive.posterior(model, values={"b": BETA, "a": 0.25, "c": 8.75}, of="z").numbers
+    weights = np.c_[3 * s.norm.pdf(BETA, 0, 0.5), s.norm.pdf(BETA, 0, 3)]
+    assert np.array(numbers["probabilities"]["z"]) == pytest.approx(weights / weights.sum(1, keepdims=True))
+
+
+def test_pairs_with_an_unknown_variance():
+    model = "[x[i], y[i]] ~ MultivariateNormal(0, s^2 * [[1, r], [r, 1]]); s^2 ~ InverseGamma(3, 2)"
+    proof = derive.posterior(model, values={"x": W[:, 0], "y": W[:, 1], "r": -0.5})
+    squares = np.trace(W @ np.linalg.solve([[1, -0.5], [-0.5, 1]], W.T))
+    assert proof.posterior.family == "InverseGamma"
+    assert proof.numbers["mean"]["s^2"] == pytest.approx(s.invgamma(6, scale=2 + squares / 2).mean())

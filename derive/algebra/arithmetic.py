@@ -304,3 +304,14 @@ def negate(term: Term) -> Term:
 
 def subtract(left: Term, right: Term) -> Term:
     return add(left, negate(right))
+
+
+def common_factor(term: Term) -> Term:
+    """a b + a c as a (b + c), with nothing multiplied out."""
+    if not isinstance(term, Add):
+        return term
+    parts = summands(term)
+    common = product_of(
+        factor for factor in parts[0].factors if all(factor in part.factors for part in parts)
+    )
+    return multiply(common, add(*(divide(from_product(part), common) for part in parts)))

@@ -103,7 +103,7 @@ class Matrices:
                 fit = all(len(factor.shape) == 2 for factor in factors)
                 if not fit or any(a.shape[1] is not b.shape[0] for a, b in pairwise(factors)):
                     raise Undecided("the shapes of a product do not fit")
-                return reduce(words.product, map(self.value, factors))
+                return words.chained(list(map(self.value, factors)))
             case Transpose(inner):
                 return words.transpose(self.value(inner))
             case Inverse(Inverse(inner)):

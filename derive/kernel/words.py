@@ -7,8 +7,9 @@ the matrices that place blocks, are orthonormal and complete.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -137,6 +138,27 @@ class Words:
             for b, t in right.items()
             for part in scaled(self.reduced(a + b), s * t).items()
         )
+
+    def chained(self, factors: Sequence[Matrix]) -> Matrix:
+        """Their product. A sum such as I + cA has no word to cancel by, so it meets its inverse whole."""
+        one: Matrix = {(): self.field.one}
+        for k, middle in enumerate(factors):
+            if len(middle) < 2 or () not in middle:
+                continue
+            unit, scale, _ = self.normalised(middle)
+            letter = self.letters.get(("inverse", key_of(unit)))
+            if letter is None or letter.argument.lead:
+                continue
+            left, right = (reduce(self.product, side, one) for side in (factors[:k], factors[k + 1 :]))
+            before = {word: c for word, c in left.items() if word[-1:] != (letter,)}
+            after = {word: c for word, c in right.items() if word[:1] != (letter,)}
+            parts = (
+                self.product({word[:-1]: c * scale for word, c in left.items() if word not in before}, right),
+                self.product(before, {word[1:]: c * scale for word, c in right.items() if word not in after}),
+                reduce(self.product, (before, middle, after)),
+            )
+            return summed(item for part in parts for item in part.items())
+        return reduce(self.product, factors)
 
     def transpose(self, matrix: Matrix) -> Matrix:
         return summed(

@@ -21,7 +21,7 @@ from derive.model.ranges import Ranges, entries
 from derive.model.resolve import Definition, Resolver
 from derive.model.shapes import Shapes
 from derive.model.switches import fixed_ends, in_stretches, with_switch
-from derive.model.vectors import stacked
+from derive.model.vectors import shares, simplified, stacked
 from derive.printing import source
 from derive.syntax import Statement
 from derive.syntax.typed import plain, spelled
@@ -154,10 +154,13 @@ def build_model(statements: Sequence[Statement]) -> Model:
     ]
     shapes = Shapes(whole_laws, taken, unknowns, resolver.sizes)
 
+    halves = [statement for partition in resolver.partitions for statement in partition.statements]
+
     def finished(density: Density, statement: Statement) -> Density:
+        if statement in halves:
+            return simplified(density)
         # 10^2 stays as typed, unless a definition was substituted into the statement.
-        blocks = any(statement in partition.statements for partition in resolver.partitions)
-        return tidy(density) if blocks or statement.terms[1].free & resolver.definitions.keys() else density
+        return density if statement.terms[1].free.isdisjoint(resolver.definitions) else tidy(density)
 
     sizes, draws = dict(shapes.sizes), Draws()
     for density, (_, statement) in zip(shapes.densities, resolver.draws.values(), strict=True):
@@ -176,6 +179,7 @@ def build_model(statements: Sequence[Statement]) -> Model:
         for variable, parts in as_stated.items()
         for fact in fixed_ends(parts, draws)
     ]
+    stated += [(fact, s) for draw, s in draws.values() if s in halves for fact in shares(draw.density, draws)]
     hidden = {variable for variable in draws if Sym(variable.name) in unknowns}
     whole = [
         (shapes.shaped(resolver.term(t, s), s), s) for s in statements if s.kind == "integer" for t in s.terms

@@ -175,6 +175,12 @@ class Shapes:
             return lambda: ZERO
         if rows or not columns:
             return self._fit(term, rows + columns)
+        if isinstance(term, Mul) and self._is_row(term.factors[-1]):
+            scale, row = (
+                self._fit(juxtaposed(term.factors[:-1]), ()),
+                self._block(term.factors[-1], rows, columns),
+            )
+            return lambda: Mul((scale(), row()))
         if not self._is_row(term):
             raise self._statement.error(f"the shapes do not fit: {source(term)} is not a row, such as c^T")
         return self._unary("T", term.children[0], columns, row=True)

@@ -6,13 +6,14 @@ The page restates each as it was typed, and proves that the two give one density
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from derive.algebra import multiply
+from derive.algebra import as_product, common_factor, multiply, tidy
 from derive.catalogue import FAMILIES
 from derive.model.calls import find_family
 from derive.syntax import Keyword, Statement
 from derive.terms import (
     TWO,
     ZERO,
+    Add,
     Call,
     Density,
     Div,
@@ -21,6 +22,7 @@ from derive.terms import (
     Mul,
     Pow,
     Range,
+    Relation,
     Span,
     Sym,
     Term,
@@ -29,6 +31,7 @@ from derive.terms import (
     indexed,
     indices_of,
     joined,
+    juxtaposed,
     minus,
 )
 
@@ -118,6 +121,16 @@ def _pair(term: Term, statement: Statement) -> tuple[Term, ...]:
     return term.arguments
 
 
+def _rows(covariance: Term, statement: Statement) -> tuple[tuple[Term, ...], ...]:
+    """With a number that stands before the blocks put in each."""
+    *scale, blocks = covariance.factors if isinstance(covariance, Mul) else (covariance,)
+
+    def times(block: Term) -> Term:
+        return block if block is ZERO else juxtaposed((*scale, block))
+
+    return tuple(tuple(map(times, _pair(row, statement))) for row in _pair(blocks, statement))
+
+
 def partition(statement: Statement, preferred: Iterable[Collection[Sym]]) -> Partition | None:
     """The block that is given is the first that stands alone in one of the `preferred` sets of names."""
     if statement.kind != "draw" or not (
@@ -142,7 +155,20 @@ def partition(statement: Statement, preferred: Iterable[Collection[Sym]]) -> Par
     if indices_of(variables[0]) != indices_of(variables[1]):
         raise statement.error("the two blocks on the left need the same indices")
     means = (ZERO, ZERO) if arguments["mean"] is ZERO else _pair(arguments["mean"], statement)
-    rows = tuple(_pair(row, statement) for row in _pair(arguments["cov"], statement))
+    rows = _rows(arguments["cov"], statement)
     first, second = map(base_of, variables)
     deciding = next((names for names in preferred if (first in names) != (second in names)), (second,))
     return Partition(statement, variables, means, rows, int(second in deciding))
+
+
+def simplified(half: Density) -> Density:
+    """With s² − ρ²s² as s²(1 − ρ²), in which a prior's family finds its variable."""
+    mean, spread = tidy(half).arguments
+    return Density(half.law, half.at, (mean, common_factor(spread)))
+
+
+def shares(half: Density, random: Collection[Sym]) -> list[Relation]:
+    """That the 1 − ρ² of such a variance is positive. Bounds on ρ alone would leave out the negative ones."""
+    factors = (base for base, _ in as_product(half.arguments[1]).factors if base is not half.arguments[1])
+    sums = (base for base in factors if isinstance(base, Add) and not base.shape)
+    return [Relation(base, ">", ZERO) for base in sums if base.free.isdisjoint(random)]

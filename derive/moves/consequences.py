@@ -98,11 +98,10 @@ def add_consequences(document: Document, update: Update, wishes: Wishes) -> None
     ):
         return
     informative = [draw for draw in model.samples if not draw.parents.isdisjoint(model.unknowns)]
+    alone = [draw for draw in informative if draw.parents.isdisjoint(model.data)]
     if not {*wishes.predicted} <= {*informative}:
         return
-    for draws in (
-        [wishes.predicted] if wishes.predicted else [[draw] for draw in informative[:_MOST_PREDICTED]]
-    ):
+    for draws in [wishes.predicted] if wishes.predicted else [[draw] for draw in alone[:_MOST_PREDICTED]]:
         with document.attempting("predictive"):
             own = _alone(document, draws)
             laws = None if own else document.averages

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 
 from derive.algebra import (
     Split,
+    add,
     beside,
     exponential,
     factored,
     multiply,
     product_over,
+    scaled,
     shortest,
     split,
     summands,
@@ -26,7 +28,7 @@ from derive.kernel.elimination import Factorised, Integrated
 from derive.kernel.existence import Integrand, integrated, marginal
 from derive.kernel.existence import product_of as model_product
 from derive.kernel.labels import PICK, picked
-from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix, is_count
+from derive.moves.chain import NoClosedForm, Section, advance, because, gather_if_matrix, is_count, own_split
 from derive.moves.completing import Completed, complete
 from derive.moves.factors import (
     by_entry,
@@ -39,15 +41,17 @@ from derive.moves.factors import (
     under_one_product,
 )
 from derive.moves.finite import is_finite, is_tabled, values_of, weighed
-from derive.moves.integrate import compact
+from derive.moves.forms import squares_of
+from derive.moves.integrate import compact, woodbury
 from derive.moves.joint import combined, contribution
 from derive.moves.match import matches, narrowed
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update, collect, recognise
 from derive.moves.residue import left_over, normaliser, rescaling, residue
-from derive.moves.square import exponent_of
+from derive.moves.square import exponent_of, in_exponent, is_gaussian
 from derive.terms import (
     ONE,
+    TWO,
     Big,
     Density,
     Draw,
@@ -56,6 +60,7 @@ from derive.terms import (
     Indicator,
     Joint,
     Mul,
+    Neg,
     Prob,
     Range,
     Relation,
@@ -279,16 +284,38 @@ def _ungranted(context: Context, found: Conditional) -> Context:
     return replace(context, facts=tuple(f for f in context.facts if f not in granted)) if granted else context
 
 
+def _merged_vectors(
+    found: Conditional, names: Names
+) -> tuple[Context, list[Derivation], Term, list[Derivation]] | None:
+    """Where each vector of a plate is measured once, its two squares leave one, by Woodbury's identity."""
+    update, joint = found.update, found.collected.joint
+    assert update
+    if not (joint.plates and update.variable.shape[1:] == (ONE,) and is_gaussian(own_split(update.density))):
+        return None
+    squares = squares_of(scaled(exponent_of(joint), Neg(TWO)), update.variable)
+    if not squares or len(squares[0]) != 2 or any(s.plate or not s.residual.shape for s in squares[0]):
+        return None
+    with suppress(Undecided), names.trying():
+        exponent, definitions, lemmas = woodbury(update.context, squares[0], update.density, names)
+        value = multiply(
+            normaliser(update.density), exponential(add(exponent, in_exponent(squares[1]))), sink="all"
+        )
+        return (lemmas[-1].context if lemmas else update.context), definitions, value, lemmas
+    return None
+
+
 def _by_family(
     state: Factorised, found: Conditional, names: Names
 ) -> tuple[Integrated, Derivation, list[Derivation]]:
     assert found.update
     joint, law = found.collected.joint, found.update.density
-    context, definitions, value = _value(state, found, names)
+    context, definitions, value, lemmas = _merged_vectors(found, names) or (*_value(state, found, names), [])
     draw, parts = context.draws[found.update.variable], (*found.collected.samples, *found.collected.priors)
     constant = beside(combined([part.whole for part in parts]).constant, found.bounds)
     kernel = with_indicator(replace(joint, plates=joint.plates[len(draw.plates) :]).smooth, joint.bounds)
-    kernel, lemmas = (found.completed.kernel, [found.completed.lemma]) if found.completed else (kernel, [])
+    kernel, lemmas = (
+        (found.completed.kernel, [found.completed.lemma]) if found.completed else (kernel, lemmas)
+    )
     reasons = because("keep-constants"), because("known-integral", family=law.law.family)
     state = elimination.within(state, _ungranted(context, found))
     done = elimination.integral(state, law, (constant, kernel, value), reasons, *lemmas)

@@ -9,6 +9,7 @@ from derive.algebra import (
     as_product,
     divide,
     dot,
+    entry_in,
     from_product,
     gather_matrices,
     inverse,
@@ -75,7 +76,7 @@ class Square:
             slopes.append(
                 multiply(scale, dot(*inner.factors[:-1]))
                 if isinstance(inner, Dot)
-                else divide(part, variable)
+                else divide(part, entry_in(part, variable))
             )
         slope, offset = add(*slopes), add(*rest)
         return (negate(slope), offset) if is_negative(slope) else (slope, negate(offset))

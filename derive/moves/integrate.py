@@ -97,7 +97,7 @@ def by_kernel(
     )
 
 
-def _woodbury(
+def woodbury(
     context: Context, squares: list[Square], density: Density, names: Names
 ) -> tuple[Term, list[Derivation], list[Derivation]]:
     """The exponent that two squares in a vector leave, with the name and the identity that shorten it."""
@@ -164,7 +164,7 @@ def integrate(
             else None
         )
         if squares and names and len(squares[0]) == 2:
-            exponent, spreads, lemmas = _woodbury(chain.context, squares[0], density, names)
+            exponent, spreads, lemmas = woodbury(chain.context, squares[0], density, names)
             definitions += spreads
             chain = chain.within(lemmas[-1].context) if lemmas else chain
         elif (

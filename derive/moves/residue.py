@@ -9,10 +9,10 @@ from derive.algebra import (
     as_product,
     by_gamma,
     coefficient_of,
+    common_factor,
     divide,
     exponential,
     factored,
-    from_product,
     inverse,
     multiply,
     power,
@@ -21,7 +21,6 @@ from derive.algebra import (
     shortest,
     split,
     subtract,
-    summands,
     tidy,
 )
 from derive.kernel import Context
@@ -35,6 +34,7 @@ from derive.terms import (
     Add,
     Density,
     E,
+    Indicator,
     Neg,
     Pow,
     Relation,
@@ -69,17 +69,6 @@ def rescaling(integrand: Split, density: Density) -> Term:
 
 def has_closed_square(term: Term) -> bool:
     return any(isinstance(x, Pow) and isinstance(x.base, Add) and x.exponent is TWO for x in term.walk())
-
-
-def common_factor(term: Term) -> Term:
-    """a b + a c as a (b + c), with nothing multiplied out."""
-    if not isinstance(term, Add):
-        return term
-    parts = summands(term)
-    common = product_of(
-        factor for factor in parts[0].factors if all(factor in part.factors for part in parts)
-    )
-    return multiply(common, add(*(divide(from_product(part), common) for part in parts)))
 
 
 def _at(square: Square, variable: Sym, centre: Term) -> Term:
@@ -121,6 +110,9 @@ def _exponent(context: Context, kernel: Split, density: Density, naming: Naming)
         return ZERO
     if kernel.plates and not density.at.shape and (merged := least(context, kernel, density.at, naming)):
         return merged
+    if density.at.shape and any(isinstance(part, Indicator) for part in exponent_of(kernel).walk()):
+        # A group may be empty, and the kernel then cannot take the squares at their centre apart.
+        return left_over(kernel, density)
     return rewrite(exponent_of(kernel), lambda part: centre.formula if part is density.at else None)
 
 

@@ -29,6 +29,7 @@ from derive.terms import (
     joined,
     juxtaposed,
     number,
+    repeated,
     rewrite,
 )
 
@@ -64,9 +65,7 @@ def _named_densities(step: Step, _: Sym | None) -> Lines:
         if not isinstance(term, Prob):
             return None
         draws = [step.context.draws.get(event.variable) for event in term.of]
-        parts = [
-            Big("prod", d.density, d.index, d.size) if d.index and d.size else d.density for d in draws if d
-        ]
+        parts = [repeated(draw.density, draw) for draw in draws if draw]
         return juxtaposed(parts) if len(parts) == len(draws) else term
 
     several = step.reason.key.startswith("independence")
