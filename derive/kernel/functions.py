@@ -269,18 +269,8 @@ class Functions:
     def total(self, body: Ratio, index: Sym, size: Ratio) -> Ratio:
         """Σ body over index = 1..size, by linearity."""
         result = self.field.zero
-        parts = [body]
-        if len(body.den) > 1 and self.idempotent(body) is not body:
-            # z (a + z)/(a + z) must become z before z² does.
-            parts = [
-                Ratio(part, below)
-                for part, below in zip(
-                    divmod(body.num, body.den), (self.field.one.den, body.den), strict=True
-                )
-            ]
-        for part in parts:
-            for fixed, varying, below in self.separated(self.idempotent(part), index):
-                result += fixed * self._sum_of(varying, below, index, size)
+        for fixed, varying, below in self.separated(self.idempotent(body), index):
+            result += fixed * self._sum_of(varying, below, index, size)
         return result
 
     def _sum_of(self, varying: Monomial, below: fmpq_mpoly, index: Sym, size: Ratio) -> Ratio:

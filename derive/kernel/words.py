@@ -305,7 +305,9 @@ class Words:
             if all(index not in letter.free for letter in word):
                 parts.append((word, self.functions.total(coefficient, index, size)))
                 continue
-            for fixed, varying, below in self.functions.separated(coefficient, index):
+            for fixed, varying, below in self.functions.separated(
+                self.functions.idempotent(coefficient), index
+            ):
                 fused, varying = self._fused(word, varying, index)
                 weight = Ratio(self.field.term(1, varying).num, below)
                 parts += scaled(self.reduced(self._with_sum(fused, weight, index, size)), fixed).items()

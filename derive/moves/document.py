@@ -185,7 +185,14 @@ def opening(model: Model, priors: bool = True, names: Names | None = None) -> Do
     }
     document = Document(model, sections=[Section("model", fields)])
     names = names or Names(model.names)
-    document.sections += [regrouping(model.context, *statement, names) for statement in model.regrouped]
+    for stated, variables in model.regrouped:
+        try:
+            document.sections.append(regrouping(model.context, stated, variables, names))
+        except Undecided as doubt:
+            # Everything after it would rest on the step that failed.
+            raise model.origins[stated.variable].error(
+                f"this statement could not be shown to be one about whole vectors: {doubt}"
+            ) from None
     proofs = {}
     for draw in draws:
         if draw.density.law.family == JEFFREYS:
