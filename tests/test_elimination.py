@@ -112,6 +112,24 @@ def test_solved_models_side_by_side():
     assert found["log_evidence"] == close(evidence + others)
 
 
+def test_a_mixture_prior_beside_another_model():
+    model = "y ~ Normal(m, 1); m ~ 0.25 * Normal(0, 1) + 0.75 * Normal(3, 1); k ~ Poisson(r); r ~ Gamma(2, 1)"
+    found = solved(model, values={"y": 1, "k": 4}).numbers
+    weights = np.array([0.25, 0.75]) * s.norm.pdf(1, [0, 3], 2**0.5)
+    assert found["mean"] == pytest.approx({"m": np.average([0.5, 2], weights=weights), "r": 3})
+    assert found["log_evidence"] == close(np.log(weights.sum()) + s.nbinom.logpmf(4, 2, 0.5))
+
+
+def test_an_intercept_beside_a_vector():
+    model = "y[i] ~ Normal(a + x[i] @ b, v^2); a ~ Normal(0, v^2); b ~ MultivariateNormal(0, v^2 * I)"
+    rows = np.column_stack([X, X**2])
+    found = solved(f"{model}; v^2 ~ InverseGamma(3, 2)", values={"x": rows, "y": Y}).numbers
+    mean, cov, _, evidence = scaled(np.column_stack([np.ones(5), rows]), np.eye(3), Y)
+    assert [found["mean"]["a"], *found["mean"]["b"]] == close(mean)
+    assert [found["variance"]["a"], *found["variance"]["b"]] == close(np.diag(cov))
+    assert found["log_evidence"] == close(evidence)
+
+
 def test_the_difference_of_two_means_is_a_student_t():
     model = (
         "x[i] ~ Normal(a, v^2), i = 1..n; y[j] ~ Normal(b, v^2), j = 1..m; a ~ kernel(1); b ~ kernel(1); "

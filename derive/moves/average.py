@@ -29,6 +29,7 @@ from derive.moves.integrate import integrate
 from derive.moves.match import matches, moved_matches, narrowed
 from derive.moves.names import Names
 from derive.moves.posterior import Update
+from derive.moves.residue import common_factor
 from derive.moves.square import has_square
 from derive.terms import (
     ONE,
@@ -103,7 +104,9 @@ def _closed(term: Term, subject: Sym) -> tuple[Term, dict[Sym, Term]]:
 
 def _in_factors(term: Term) -> Term:
     """σ² + σ² q as σ² (1 + q), in which the next integral finds its variable."""
-    return gather_if_matrix(term) if term.shape else min(factored(term), term, key=lambda other: other.nodes)
+    if term.shape:
+        return gather_if_matrix(term)
+    return min(factored(term), common_factor(term), term, key=lambda candidate: candidate.nodes)
 
 
 def average(
@@ -243,9 +246,8 @@ class Marginals:
             for coefficient, statistic in parts:
                 free = context.unfold(coefficient).free
                 if coefficient.nodes > _LONGEST_HANDED_ON and free.isdisjoint((*self.order, *context.sizes)):
-                    name = self._joint.names.updated(
-                        None, letters_of(law.law)[len(arguments)], coefficient.shape
-                    )
+                    letter, names = letters_of(law.law)[len(arguments)], self._joint.names
+                    name = names.updated(None, letter if coefficient is argument else "d", coefficient.shape)
                     reason = because("parameter" if coefficient is argument else "part-of", parameter=keyword)
                     definitions.append(define(context, name, coefficient, reason))
                     context, coefficient = definitions[-1].context, name

@@ -45,6 +45,7 @@ from derive.moves.forms import squares_of
 from derive.moves.integrate import compact, woodbury
 from derive.moves.joint import combined, contribution
 from derive.moves.match import matches, narrowed
+from derive.moves.mixture import update_mixture
 from derive.moves.names import Names
 from derive.moves.posterior import Collected, Update, collect, recognise
 from derive.moves.residue import left_over, normaliser, rescaling, residue
@@ -87,6 +88,8 @@ class Conditional:
     section: Section | None = None
     update: Update | None = None
     completed: Completed | None = None
+    # For a mixture: likelihood × prior as a sum over the components, and its integral.
+    components: tuple[Derivation, Term] | None = None
     # Bounds that move with the other unknowns alone, and so were taken as facts.
     settled: Sequence[tuple[Relation, Draw]] = ()
 
@@ -145,11 +148,29 @@ def is_crowded(state: Factorised, variable: Sym) -> bool:
     return variable in locations and len(locations) > _MOST_IN_SQUARES
 
 
+def _as_mixture(state: Factorised, variable: Sym, names: Names) -> Conditional | None:
+    """Where the prior is a mixture, and only data stand beside it."""
+    factors = state.touching([variable])
+    if len(state.context.draws[variable].density.law.parts) < 2 or not all(
+        isinstance(f, Prob) for f in factors
+    ):
+        return None
+    samples, (prior,) = parts_of(state.context, factors, variable)
+    with suppress(Undecided), names.trying():
+        section, update, evidence = update_mixture(state.context, samples, prior, names)
+        return Conditional(
+            update.collected, section, update, components=(section.fields["joint"], evidence.last)
+        )
+    return None
+
+
 def law_given(state: Factorised, variable: Sym, given: Collection[Sym], names: Names) -> Conditional:
     """`given` holds at least the variable's neighbours."""
     chain = elimination.law_of(state, [variable], given, because("own-factors", unknown=variable))
     settled, neighbours = _settled(state, variable), state.neighbours([variable])
     chain = chain.within(chain.context.assume(*(bound for bound, _ in settled)))
+    if not neighbours and (mixture := _as_mixture(state, variable, names)):
+        return mixture
     if _in_counts(state, variable):
         whole = in_own_names(chain, variable)
         kernel = Split(variable, ONE, ((whole.last, ONE),))
@@ -351,6 +372,11 @@ def integrate_out(state: Factorised, found: Conditional, names: Names) -> Elimin
     variable, definitions = update.variable, list[Derivation]()
     if is_tabled(update.prior.draw):
         done, chain = _by_values(state, found, names)
+    elif found.components:
+        (lemma, total), reasons = found.components, (because("rearrange"), because("each-normalised"))
+        parts, state = (ONE, lemma.first, total), elimination.within(state, update.context)
+        done = elimination.integral(state, update.density, parts, reasons, lemma)
+        chain = done.chain
     else:
         done, chain, definitions = _by_family(state, found, names)
     others = [other for other in state.variables if other is not variable]
