@@ -152,6 +152,31 @@ def test_thinned_counts():
     assert proof.numbers["log_evidence"] == close(np.log(weights.sum()))
 
 
+def test_thinned_counts_under_a_plate():
+    y, model = np.array([4, 0, 2]), "y[i] ~ Binomial(N[i], p); N[i] ~ Poisson(r); r ~ Gamma(3, 2)"
+    found, rate = solved(model, values={"y": y, "p": 0.3}).numbers, s.gamma(3 + 6, scale=1 / (2 + 0.9))
+    assert found["mean"]["r"] == close(rate.mean())
+    evidence = integrate.quad(
+        lambda r: s.poisson.pmf(y, 0.3 * r).prod() * s.gamma.pdf(r, 3, scale=0.5), 0, 50
+    )[0]
+    assert found["log_evidence"] == close(np.log(evidence))
+
+
+def test_ragged_groups_leave_their_two_variances_to_quadrature():
+    model = (
+        "y[j,i] ~ Normal(t[j], var=v), j = 1..J, i = 1..n[j]; t[j] ~ Normal(m, var=u), j = 1..J; "
+        "m ~ Normal(0, 2^2); v ~ InverseGamma(5, 2); u ~ InverseGamma(6, 3)"
+    )
+    found, groups = derive.posterior(model, values={"y": [X[:3], X[3:]]}).numbers, np.eye(2)[[0, 0, 0, 1, 1]]
+    v, u = np.meshgrid(*[np.geomspace(0.02, 60, 120)] * 2)
+    cov = 4 + np.multiply.outer(u, groups @ groups.T) + np.multiply.outer(v, np.eye(5))
+    weights = np.exp(-X @ inv(cov) @ X[:, None] / 2)[..., 0] / np.sqrt(np.linalg.det(cov))
+    weights *= u * v * s.invgamma.pdf(v, 5, scale=2) * s.invgamma.pdf(u, 6, scale=3)
+    assert [found["mean"][name] for name in "vu"] == close(
+        [np.average(x, weights=weights) for x in (v, u)], 1e-6
+    )
+
+
 def test_the_one_way_layout_and_a_contrast_of_its_entries():
     model = f"{LAYOUT}; mu ~ Normal(0, 10^2); d = theta[1] - theta[3]"
     found = solved(model, values=SCHOOLS | {"tau": 5}, of="d").numbers

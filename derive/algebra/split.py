@@ -307,7 +307,8 @@ def over_sample(one: Split, index: Sym, size: Term) -> Split:
 
 def solved(bound: Relation, variable: Term) -> Relation | None:
     """A linear bound with the variable alone on the left."""
-    parts = collected(bound.slack, variable)
+    # An entry θ[i] shares its index with others, such as y[i], that do not vary with it.
+    parts = collected(bound.slack, base_of(variable))
     slope = [coefficient for coefficient, statistic in parts if statistic is variable]
     if not slope or any(statistic not in (variable, ONE) for _, statistic in parts):
         return None

@@ -26,7 +26,6 @@ from derive.terms import (
     call,
     events,
     joined,
-    juxtaposed,
     minus,
     non_zero,
     substitute,
@@ -118,9 +117,9 @@ def change_of_variable(
         terms = terms[:1]
         facts += [non_zero(new if end is ZERO else minus(new, end)) for end in ends[1:-1]]
     elif len(images) > 1:
+        ranges = [between(branch.image[0], new, branch.image[1], strict=True) for branch in branches]
         terms = [
-            juxtaposed((term, Indicator(between(b.image[0], new, b.image[1], strict=True))))
-            for term, b in zip(terms, branches, strict=True)
+            Mul((term, Indicator(own))) if own else term for term, own in zip(terms, ranges, strict=True)
         ]
     context, subject, about = context.assume(*facts), Prob(events([new]), first.given), frozenset((new,))
     cites = ("change-of-variables",)

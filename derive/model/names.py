@@ -24,7 +24,7 @@ def _extents(uses: Uses, sizes: dict[Sym, Term]) -> dict[tuple[Sym, int], Term]:
     """Along each index of each name, where a running index says."""
     found: dict[tuple[Sym, int], tuple[Term, Indexed]] = {}
     for term, statement in uses:
-        for entry in occurrences([term]):
+        for entry in occurrences([term, *sizes.values()]):
             for position, index in enumerate(indices_of(entry)):
                 if (own := extent(entry, index, sizes, statement)) is not None:
                     reach, earlier = found.setdefault((entry.base, position), (own, entry))

@@ -142,7 +142,9 @@ def settled(integrand: Integrand, function: Term = ONE, power: int = 0) -> Exist
     found = NOT_KNOWN
     if _may_be_regression(integrand):
         found = tried(_by_slopes, product_of(integrand.scope, integrand.variables))
-    if found.finite is None:
+    # What elimination leaves in two unknowns has sums within sums, whose orders cost far too much.
+    is_remainder = bool(integrand.given) and not _is_whole_posterior(integrand)
+    if found.finite is None and not (is_remainder and len(integrand.variables) > 1):
         found = tried(_by_elimination, integrand)
     if found.finite is None:
         found = next((other for other in others() if other.finite is not None), found)

@@ -56,7 +56,7 @@ def left_over(integrand: Split, density: Density) -> Term:
 
 def rescaling(integrand: Split, density: Density) -> Term:
     """The constant by which the integrand differs from the family's kernel outside the exponential."""
-    if integrand.plates or integrand.variable.shape:
+    if integrand.variable.shape:
         return ONE
     ours, theirs = ([f for f in part.factors if f[0] is not E] for part in (integrand, own_split(density)))
     quotient = as_product(by_gamma(divide(product_of(ours), product_of(theirs))))

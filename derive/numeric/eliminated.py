@@ -71,5 +71,8 @@ def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[T
         found = [pair for entry in entries if (pair := _averages(left, entry))]
         if len(found) == len(entries):
             means, variances = ([arb(pair[k]) for pair in found] for k in (0, 1))
-            finite = _is_bounded(law) or (left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1))
+            single = len(left.variables) == 1
+            finite = _is_bounded(law) or (
+                single and left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1)
+            )
             yield (law.at, finite, means, variances) if plates else (law.at, finite, means[0], variances[0])

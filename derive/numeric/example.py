@@ -301,7 +301,9 @@ class _Worker:
                 from derive.numeric.unnamed import Unnamed
 
                 return Unnamed(kernel_of(known, self.values), written(known.density, variable), self.values)
-        if several and not (others or variable.shape or self.values.summarised) and self.joint:
+        done = document.elimination
+        reduced = self.values.summarised or (done and done.stops)
+        if several and not (others or variable.shape or reduced) and self.joint:
             from derive.numeric.unnamed import Unnamed
 
             # In one dimension the orders at the ends guide the quadrature.
