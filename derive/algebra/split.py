@@ -312,6 +312,9 @@ def solved(bound: Relation, variable: Term) -> Relation | None:
     slope = [coefficient for coefficient, statistic in parts if statistic is variable]
     if not slope or any(statistic not in (variable, ONE) for _, statistic in parts):
         return None
+    if involves(slope[0], variable):
+        # Its sign may differ from one entry to the next.
+        return None
     offset = add(*(coefficient for coefficient, statistic in parts if statistic is ONE))
     if is_negative(slope[0]):
         return Relation(variable, "<" if bound.strict else "<=", divide(offset, negate(slope[0])))
