@@ -1,7 +1,7 @@
 """Runs a sampler until the means and variances are good enough, and says how good they are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,6 +16,8 @@ GOOD_RHAT = 1.01
 # Above this the chains have not met, and what they have drawn so far is more warm-up.
 _UNMIXED = 1.05
 _BATCH = 20
+# A short warm-up is enough if it is this many times the steps between independent draws.
+_FORGOTTEN = 8
 # So many draws are examined at a time, which keeps them in the processor's cache.
 _EXAMINED = 2**17
 # By default a run ends when it has kept this many numbers, or done this much work. Counting work and not
@@ -29,6 +31,7 @@ class Sampler(Protocol):
     # Each chain is this many walkers.
     walkers: int
     # The steps of the first warm-up, and of the first run after it.
+    warm_up: int
     first: int
 
     @property
@@ -41,6 +44,9 @@ class Sampler(Protocol):
 
     def advance(self, steps: int) -> Any:
         """By step, then by walker with those of a chain together, then by number."""
+
+    def skip(self, steps: int) -> None:
+        """Advances without a record."""
 
     def adapt(self) -> None:
         """What was drawn so far is discarded, and may be used for tuning."""
@@ -126,20 +132,29 @@ def run_chains(
     with tqdm(
         desc="sampling", unit=" steps", leave=False, disable=None if settings.progress else True
     ) as bar:
-        taken = 0
+        taken, store = 0, np.empty(0)
 
-        def advance(steps: int) -> Any:
+        def batches(steps: int) -> Iterator[tuple[int, int]]:
             nonlocal taken
             taken += steps
-            bar.total, batches = taken, []
+            bar.total = taken
             for done in range(0, steps, _BATCH):
-                batches.append(sampler.advance(min(_BATCH, steps - done)))
-                bar.update(len(batches[-1]))
-            return np.concatenate(batches).transpose(2, 1, 0)
+                yield done, min(_BATCH, steps - done)
+                bar.update(min(_BATCH, steps - done))
+
+        def advance(steps: int, kept: int = 0) -> Any:
+            """After the first `kept` steps. The store grows in place, since a copy is dear."""
+            for done, count in batches(steps):
+                rows = sampler.advance(count)
+                if not done:
+                    store.resize((kept + steps, *rows.shape[1:]), refcheck=False)
+                store[kept + done : kept + done + count] = rows
+            return store.T
 
         first = min(sampler.first, (settings.steps or MAX_STEPS) // 2)
         for _ in range(2):
-            advance(first // 2)
+            for _, count in batches(min(first, sampler.warm_up) // 2):
+                sampler.skip(count)
             sampler.adapt()
         draws = advance(first)
         while True:
@@ -150,15 +165,18 @@ def run_chains(
             hopeless = not settings.steps and kept > left / 10 and kept * excess**2 > _HOPELESS * left
             astray = sampler.astray or not np.isfinite(draws).all()
             good = (errors.share <= settings.tolerance) & (errors.rhat < GOOD_RHAT) & (not astray)
+            hasty = taken - kept < min(first - 1, _FORGOTTEN * draws[0].size / errors.ess.min())
             slow = bool(too_slow and not good.all() and too_slow(errors.ess.min() / draws[0].size))
-            if hopeless or astray or slow or left < kept / 10 or good.all():
+            if hopeless or astray or slow or left < kept / 10 or (good.all() and not hasty):
                 break
             if not errors.rhat.max() < _UNMIXED and left >= 2 * kept:
                 sampler.adapt()
                 draws = advance(2 * kept)
+            elif hasty and left >= kept:
+                draws = advance(kept)
             else:
                 more = kept * np.clip(1.1 * excess**2 - 1, 0.25, 3)
-                draws = np.concatenate([draws, advance(math.ceil(min(more, left)))], axis=-1)
+                draws = advance(math.ceil(min(more, left)), kept)
     return Run(
         draws,
         taken - kept,

@@ -18,7 +18,7 @@ _THINNEST, _STRAYS = 1e-13, 0.002
 
 
 class Ensembles:
-    first = 120
+    warm_up = first = 120
 
     def __init__(self, space: Space, chains: int, random: np.random.Generator) -> None:
         if space.size > MAX_NUMBERS:
@@ -82,6 +82,9 @@ class Ensembles:
     @property
     def work(self) -> float:
         return float(self._thinning * (len(self._ensembles) * _MOVE + len(self._points) * self._space.cost))
+
+    def skip(self, steps: int) -> None:
+        self.advance(steps)
 
     def advance(self, steps: int) -> Any:
         points = np.array([np.concatenate([next(e).coords for e in self._ensembles]) for _ in range(steps)])

@@ -90,6 +90,7 @@ class Gibbs:
             self._start_from_priors(sweep)
         self._sliced: list[Sliced] = []
         self._steps: list[Step] = []
+        self._turns, self.warm_up = len(turns), 80 if sweep.generic else 40
         for turn in (*latent, *(turn for turn in turns if turn not in latent), *sweep.restored):
             if turn.table:
                 self._steps.append(_weighed(compiled, turn, chains, random))
@@ -133,15 +134,23 @@ class Gibbs:
         for step in self._sliced:
             step.adapt(self.state)
 
-    def advance(self, steps: int) -> Any:
-        rows = np.empty((steps, self._chains, self._space.numbers))
+    def _take(self, steps: list[Step]) -> None:
         try:
-            for row in rows:
-                for step in self._steps:
-                    step(self.state)
-                row[:] = self._space.flat(self.state)
+            for step in steps:
+                step(self.state)
         except (ValueError, np.linalg.LinAlgError):
             raise InputError(
                 "a full conditional is no distribution for these numbers; the posterior may be improper"
             ) from None
-        return rows
+
+    def skip(self, steps: int) -> None:
+        """What was integrated out plays no part in the chain."""
+        self._take(self._steps[: self._turns] * steps)
+
+    def advance(self, steps: int) -> Any:
+        states = []
+        for _ in range(steps):
+            self._take(self._steps)
+            states.append(dict(self.state))
+        rows = self._space.flat({v: np.concatenate([state[v] for state in states]) for v in self.state})
+        return rows.reshape(steps, self._chains, -1)

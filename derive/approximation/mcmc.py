@@ -36,6 +36,8 @@ _MOST_CHAINS, _FEWEST_CHAINS, _ENSEMBLES, _NUMBERS = 32, 4, 4, 2**14
 _SLOW, _CRAWLING, _SMALL = 0.15, 0.02, 30
 # An unknown with more values than this takes a generic step.
 _LONGEST_TABLE = 5000
+# Beside the draws of so many numbers a generic step costs little, so unknowns are integrated out at once.
+_MANY = 256
 _APART = 1.1
 
 
@@ -153,6 +155,8 @@ class Mcmc:
             if space.size <= MAX_NUMBERS or self._settings.sampler == "ensemble":
                 return self._by_ensembles(space, kinds)
             self._sweep = self._plain
+        if space.numbers >= _MANY and not labels_of(self._model):
+            self._sweep = self._collapsed or self._plain
         try:
             run = self._by_gibbs(values, kinds)
         except NoValue:

@@ -1,5 +1,6 @@
 """The generic step, for unknowns with no law to draw from: slice sampling in all chains at once."""
 
+import math
 from functools import reduce
 from typing import Any
 
@@ -15,7 +16,9 @@ State = dict[Any, Any]
 # A bracket is this many mean jumps wide. One that has shrunk so often holds only its own point.
 _WIDTH, _MOST_SHRUNK = 5, 60
 # Beside fitted proposals, one sweep in so many slices, which finds what the fit has missed.
-_PROPOSALS, _SLICING, _MOST_FITTED = 2, 6, 50
+_SLICING, _MOST_FITTED = 12, 50
+# A step makes enough proposals that all are refused only this often.
+_STUCK = 0.15
 
 
 class Sliced:
@@ -32,7 +35,8 @@ class Sliced:
         ]
         self._blocks, compiled = [block for block, _ in own], space.compiled
         self._columns = np.concatenate([np.arange(place.start, place.stop) for _, place in own])
-        self._ends = np.cumsum([block.count for block in self._blocks])[:-1]
+        ends = np.cumsum([0, *(block.count for block in self._blocks)])
+        self._places = list(map(slice, ends[:-1], ends[1:]))
         indices = indices_of(space.entries[turn.variables[0]]) if turn.separate else ()
         self._entry: Term = indexed(Sym("#entry"), indices)
         self._shape = (len(start), *compiled.shape(self._entry))
@@ -44,12 +48,16 @@ class Sliced:
         self._fitted: Fitted | None = None
         self._recent: list[Any] = []
         self._given: State = {}
+        # The heights of the last step hold while the others keep their values.
+        self._others = space.entries.keys() - {*hidden, *turn.variables}
+        self._heights: Any = None
+        self._proposals = 1
 
     @property
     def evaluations(self) -> float:
         """Of the kernel, in a usual step."""
         sliced = 10 * self._points.shape[-1]
-        return float(1 + _PROPOSALS + sliced / _SLICING if self._fitted else sliced)
+        return float(1 + self._proposals + sliced / _SLICING if self._fitted else sliced)
 
     @property
     def astray(self) -> bool:
@@ -59,18 +67,19 @@ class Sliced:
 
     def _values(self, points: Any) -> tuple[State, Any]:
         values, jacobian, space = {}, 0.0, self._space
-        parts = np.split(points.reshape(len(points), -1), self._ends, axis=1)
-        for block, part in zip(self._blocks, parts, strict=True):
-            value, slopes = block.point(part)
+        for block, place in zip(self._blocks, self._places, strict=True):
+            value, slopes = block.point(points.reshape(len(points), -1)[:, place])
             values[block.variable] = space.compiled.laid_out(space.entries[block.variable], value)
             jacobian = jacobian + slopes.reshape(*points.shape[:2], -1).sum(axis=-1)
         return values, jacobian
 
     def _by_entry(self, value: Any) -> Any:
         """The least along any other axis, as over the terms of a bound."""
+        if np.shape(value) == self._shape:
+            return value
         value = with_axes(value, len(self._shape))
         others = tuple(axis for axis, length in enumerate(self._shape) if length < value.shape[axis])
-        return value.min(axis=others, keepdims=True) if others else value
+        return np.broadcast_to(value.min(axis=others, keepdims=True), self._shape)
 
     def _height(self, points: Any) -> Any:
         values, jacobian = self._values(points)
@@ -79,7 +88,7 @@ class Sliced:
         inside = reduce(np.logical_and, (self._by_entry(g(arrays)) for g in self._guards), np.isfinite(logs))
         # The sums that do not move with these unknowns serve for the rest of the step.
         self._given = {key: value for key, value in arrays.items() if key.free.isdisjoint(self._variables)}
-        logs = np.broadcast_to(np.where(inside, logs, -np.inf), self._shape)
+        logs = np.where(inside, logs, -np.inf)
         return self._space.compiled.as_typed(self._entry, logs).reshape(jacobian.shape) + jacobian
 
     def _slice(self, k: int, heights: Any) -> Any:
@@ -113,9 +122,11 @@ class Sliced:
         return proposed[:, None], found, found - heights + correction[:, None]
 
     def __call__(self, state: State) -> None:
-        self._given = dict(state)
-        heights = self._height(self._points)
-        for _ in range(_PROPOSALS if self._fitted else 0):
+        heights = self._heights
+        if heights is None or any(state[other] is not self._given[other] for other in self._others):
+            self._given = dict(state)
+            heights = self._height(self._points)
+        for _ in range(self._proposals if self._fitted else 0):
             assert self._fitted
             proposed, found, gain = self._gains(self._fitted, heights)
             taken = gain > -self._random.standard_exponential(gain.shape)
@@ -124,6 +135,7 @@ class Sliced:
         if not self._fitted or len(self._recent) % _SLICING == 0:
             for k in range(self._points.shape[-1]):
                 heights = self._slice(k, heights)
+        self._heights = heights
         self._recent.append(self._points)
         state.update(self._values(self._points)[0])
 
@@ -135,7 +147,7 @@ class Sliced:
             self._widths = np.where(
                 jumps > 0, _WIDTH * np.maximum(jumps, np.median(jumps, axis=0)), self._widths
             )
-        self._recent, self._tuning, self._fitted = [], False, None
+        self._recent, self._tuning, self._fitted, self._heights = [], False, None, None
         points = recent.reshape(-1, recent.shape[-1])
         if (
             recent.shape[2] == 1
@@ -145,4 +157,5 @@ class Sliced:
             fitted, self._given = Fitted(points), dict(state)
             heights = self._height(self._points)
             gains = [self._gains(fitted, heights)[2] for _ in range(4)]
-            self._fitted = fitted if np.mean(np.exp(np.minimum(gains, 0))) > CLOSE else None
+            if (accepted := np.mean(np.exp(np.minimum(gains, 0)))) > CLOSE:
+                self._fitted, self._proposals = fitted, math.ceil(math.log(_STUCK, max(1 - accepted, _STUCK)))

@@ -84,6 +84,7 @@ class Formulas:
         self.quick, self._arrays = quick, dict[Sym, Any]()
         self._constants: dict[Term, Any] = {}
         self._lengths: dict[Term, int] = {}
+        self._shapes: dict[Term, tuple[int, ...]] = {}
 
     def _exactly(self, task: Callable[[Evaluator], Any]) -> Any:
         if isinstance(values := self._values, Evaluator):
@@ -152,9 +153,11 @@ class Formulas:
 
     def shape(self, entry: Term) -> tuple[int, ...]:
         """Of the value of θ or θ[i] at one point."""
-        own = indices_of(entry)
-        lengths = (self.length(size) if index in own else 1 for index, size in self.plates.items())
-        return (*lengths, *self.own_shape(entry))
+        if entry not in self._shapes:
+            own = indices_of(entry)
+            lengths = (self.length(size) if index in own else 1 for index, size in self.plates.items())
+            self._shapes[entry] = (*lengths, *self.own_shape(entry))
+        return self._shapes[entry]
 
     def typed_shape(self, entry: Term) -> tuple[int, ...]:
         """The same as a user would give it, with a vector as a list. Ragged rows are padded."""
@@ -169,7 +172,8 @@ class Formulas:
 
     def as_typed(self, entry: Term, rows: Any) -> Any:
         """From a value with a row for each point to rows of `typed_shape`."""
-        return rows.transpose(self._order(entry)).reshape(len(rows), *self.typed_shape(entry))
+        ordered = rows.transpose(self._order(entry)) if len(indices_of(entry)) > 1 else rows
+        return ordered.reshape(len(rows), *self.typed_shape(entry))
 
     def laid_out(self, entry: Term, rows: Any) -> Any:
         """The reverse of `as_typed`."""
