@@ -26,7 +26,7 @@ def jags(model, data, names, steps, warm_up=500, seed=1, written=True):
     ]
     script += [f"update {warm_up}", *(f"monitor {name}" for name in names), f"update {steps}"]
     files = {
-        "model": f"model {{\n{model}\n}}\n",
+        "model": "model {\n" + model.replace(";", "\n") + "\n}\n",
         "data": "".join(_in_r(*pair) for pair in data.items()),
         "seed": f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {seed}\n',
         "script": "\n".join([*script, "coda *" if written else "", "exit\n"]),
@@ -35,7 +35,7 @@ def jags(model, data, names, steps, warm_up=500, seed=1, written=True):
         for name, text in files.items():
             Path(folder, name).write_text(text)
         done = subprocess.run(["jags", "script"], cwd=folder, capture_output=True, text=True, check=False)
-        assert not (done.returncode or done.stderr), done.stdout + done.stderr
+        assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
         if not written:
             return None
         rows = np.loadtxt(Path(folder, "CODAchain1.txt"), usecols=1).reshape(-1, steps)

@@ -8,7 +8,7 @@ import numpy as np
 from derive.approximation.settings import check_room
 from derive.approximation.slicing import Sliced, State
 from derive.approximation.space import Space
-from derive.approximation.starts import scattered
+from derive.approximation.starts import NO_POINT, scattered
 from derive.approximation.sweeps import Sweep, Turn
 from derive.errors import InputError
 from derive.model import Model
@@ -44,19 +44,23 @@ def _is_vector(term: Term) -> bool:
     return term.shape[1:] == (ONE,)
 
 
-def _weighed(compiled: Formulas, turn: Turn, chains: int, random: np.random.Generator) -> Step:
+class _Weighed:
     """A draw from a table of weights, which are taken in logarithms."""
-    table, (variable,) = turn.table, turn.variables
-    assert table
-    logs, index = compiled.compiler.log(turn.unfolded(table.weight.last)), table.values.index
-    axis, values = compiled.axis(index), compiled.positions(index)
-    shape = (chains, *compiled.shape(table.draw.density.at))
-    by_value = np.broadcast_shapes(shape, values.shape)
 
-    def step(state: State) -> None:
-        weights = np.moveaxis(np.broadcast_to(logs(dict(state)), by_value), axis, 0)
+    def __init__(self, compiled: Formulas, turn: Turn, chains: int, random: np.random.Generator) -> None:
+        assert turn.table
+        (self._variable,), self._random, index = turn.variables, random, turn.table.values.index
+        self._logs = compiled.compiler.log(turn.unfolded(turn.table.weight.last))
+        self._axis, self._values = compiled.axis(index), compiled.positions(index)
+        self._shape = (chains, *compiled.shape(turn.table.draw.density.at))
+        self.outside: Any = False
+
+    def __call__(self, state: State) -> None:
+        by_value = np.broadcast_shapes(self._shape, self._values.shape)
+        weights = np.moveaxis(np.broadcast_to(self._logs(dict(state)), by_value), self._axis, 0)
         highest = weights.max(axis=0)
-        if not np.isfinite(highest).all():
+        self.outside = ~np.isfinite(highest).reshape(self._shape[0], -1).all(axis=1)
+        if self.outside.any():
             # At a start that the data rule out, no value has any weight.
             weights = np.nan_to_num(weights, nan=-1e300, neginf=-1e300, posinf=1e300)
             highest = weights.max(axis=0)
@@ -67,10 +71,8 @@ def _weighed(compiled: Formulas, turn: Turn, chains: int, random: np.random.Gene
         else:
             for k in range(1, len(totals)):
                 totals[k] += totals[k - 1]
-        passed = totals[:-1] <= random.random(highest.shape) * totals[-1]
-        state[variable] = (passed.sum(axis=0, dtype=np.int32) + values.flat[0]).reshape(shape)
-
-    return step
+        passed = totals[:-1] <= self._random.random(highest.shape) * totals[-1]
+        state[self._variable] = (passed.sum(axis=0, dtype=np.int32) + self._values.flat[0]).reshape(self._shape)
 
 
 class Gibbs:
@@ -90,10 +92,11 @@ class Gibbs:
             self._start_from_priors(sweep)
         self._sliced: list[Sliced] = []
         self._steps: list[Step] = []
+        self._strayed = False
         self._turns, self.warm_up = len(turns), 80 if sweep.generic else 40
         for turn in (*latent, *(turn for turn in turns if turn not in latent), *sweep.restored):
             if turn.table:
-                self._steps.append(_weighed(compiled, turn, chains, random))
+                self._steps.append(_Weighed(compiled, turn, chains, random))
             elif turn.update:
                 self._steps.append(_drawn(compiled, turn.unfolded(turn.update.density), chains, random))
             else:
@@ -128,7 +131,7 @@ class Gibbs:
 
     @property
     def astray(self) -> bool:
-        return any(step.astray for step in self._sliced)
+        return self._strayed or any(step.astray for step in self._sliced)
 
     def adapt(self) -> None:
         for step in self._sliced:
@@ -140,17 +143,27 @@ class Gibbs:
                 step(self.state)
         except (ValueError, np.linalg.LinAlgError):
             raise InputError(
-                "a full conditional is no distribution for these numbers; the posterior may be improper"
+                "a full conditional is no distribution for these numbers; the posterior may be improper, "
+                "or the data impossible under the prior"
             ) from None
 
     def skip(self, steps: int) -> None:
         """What was integrated out plays no part in the chain."""
         self._take(self._steps[: self._turns] * steps)
 
+    def _check_support(self) -> None:
+        """A chain may start where the posterior is zero, and must have left by the end of the warm-up."""
+        for step in self._steps:
+            if isinstance(step, _Weighed | Sliced) and step.outside.any():
+                if step.outside.all():
+                    raise InputError(NO_POINT)
+                self._strayed = True
+
     def advance(self, steps: int) -> Any:
         states = []
         for _ in range(steps):
             self._take(self._steps)
             states.append(dict(self.state))
+            self._check_support()
         rows = self._space.flat({v: np.concatenate([state[v] for state in states]) for v in self.state})
         return rows.reshape(steps, self._chains, -1)

@@ -65,6 +65,11 @@ class Sliced:
         coordinates[:, self._columns] = self._points.reshape(len(coordinates), -1)
         return bool(self._space.near_limits(coordinates).any())
 
+    @property
+    def outside(self) -> Any:
+        """For each chain, whether the posterior is zero at its point."""
+        return np.isneginf(self._heights).any(axis=1)
+
     def _values(self, points: Any) -> tuple[State, Any]:
         values, jacobian, space = {}, 0.0, self._space
         for block, place in zip(self._blocks, self._places, strict=True):

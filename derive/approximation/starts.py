@@ -10,6 +10,7 @@ from derive.errors import InputError
 # Powers of ten. Data in any units leave some of these scales with a finite density.
 _SCALES = (0, -1, -3, -6, 1, -9, 2, 3, 6, 9)
 _ROUND, _USUAL_ROUNDS, _MOST_ROUNDS, _LEAST_SCOUTS = 10, 6, 40, 4
+NO_POINT = "no point was found at which the posterior is positive; are the data possible under the prior?"
 
 
 def scattered(space: Space, count: int, random: np.random.Generator) -> Any:
@@ -20,9 +21,7 @@ def scattered(space: Space, count: int, random: np.random.Generator) -> Any:
         found = np.concatenate([found, points[np.isfinite(space.log_density(points))]])
         if len(found) >= count:
             return found[:count]
-    raise InputError(
-        "no point was found at which the posterior is positive; are the data possible under the prior?"
-    )
+    raise InputError(NO_POINT)
 
 
 def explored(space: Space, count: int, random: np.random.Generator, work: float) -> Any:

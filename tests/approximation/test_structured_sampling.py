@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from approximated import fit, moments, on_grid
+from approximated import fit, listed, moments, on_grid
 from arviz_stats.base import array_stats
 from jags import jags
 from scipy import special, stats
@@ -221,7 +221,46 @@ def test_the_diagnostics_are_those_of_arviz(correlation):
     assert rhat(draws) == pytest.approx(array_stats.rhat(draws, method="split"))
 
 
+def test_a_datum_that_no_component_can_give_is_refused():
+    values = {"y": [0.5, 7], "u": [1, 3], "w": [0.5, 0.5]}
+    with pytest.raises(derive.InputError, match="are the data possible"):
+        fit("y[i] ~ Uniform(0, u[z[i]]); z[i] ~ Categorical(w)", "mcmc", values)
+
+
 def test_an_ensemble_refuses_ragged_unknowns():
     model = "y[j,i] ~ Normal(u[j,i], 1), j = 1..J, i = 1..n[j]; u[j,i] ~ Normal(0, 1), j = 1..J, i = 1..n[j]"
     with pytest.raises(derive.InputError, match="ragged"):
         fit(model, "mcmc", {"y": [[1, 2], [3]]}, sampler="ensemble")
+
+
+Y = np.array([[1, 2, 4], [-1, 0.5, 1]])
+ROWS, COLUMNS = np.repeat(np.eye(2), 3, axis=0), np.tile(np.eye(3), (2, 1))
+LINEAR = [
+    (
+        "a[j] + b[k]",
+        "a[j] ~ Normal(0, 1), j = 1..J; b[k] ~ Normal(0, 1), k = 1..K",
+        np.hstack([ROWS, COLUMNS]),
+    ),
+    ("a[j] + c", "a[j] ~ Normal(0, 1), j = 1..J; c ~ Normal(0, 1)", np.hstack([ROWS, np.ones((6, 1))])),
+    ("u[k,j]", "u[k,j] ~ Normal(0, 1), k = 1..K, j = 1..J", np.eye(6)[[0, 2, 4, 1, 3, 5]]),
+    (
+        "u[j,k] + a[j]",
+        "u[j,k] ~ Normal(0, 1), j = 1..J, k = 1..K; a[j] ~ Normal(0, 1), j = 1..J",
+        np.hstack([np.eye(6), ROWS]),
+    ),
+]
+
+
+@pytest.mark.parametrize(("method", "sampler"), [("laplace", "auto"), ("mcmc", "auto"), ("mcmc", "ensemble")])
+@pytest.mark.parametrize(("mean", "priors", "design"), LINEAR)
+def test_every_method_on_two_indices(mean, priors, design, method, sampler):
+    model = f"y[j,k] ~ Normal({mean}, 1), j = 1..J, k = 1..K; {priors}"
+    covariance = np.linalg.inv(np.eye(design.shape[1]) + design.T @ design)
+    if method == "laplace" and "u[" in mean:
+        with pytest.raises(derive.InputError, match="one index"):
+            fit(model, method, {"y": Y})
+        return
+    numbers = fit(model, method, {"y": Y}, sampler=sampler, tolerance=0.04).numbers
+    close = {"abs": 1e-6 if method == "laplace" else 0.1}
+    assert listed(numbers["mean"]) == pytest.approx(covariance @ design.T @ Y.ravel(), **close)
+    assert listed(numbers["variance"]) == pytest.approx(np.diag(covariance), **close)
