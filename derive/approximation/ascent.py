@@ -11,7 +11,7 @@ from derive.approximation.factors import Factor, MeanField
 from derive.approximation.space import Space
 from derive.approximation.starts import scattered
 from derive.numeric.formulas import Formulas
-from derive.terms import Sym, base_of
+from derive.terms import Sym, Term, base_of
 
 MAX_SWEEPS = 20_000
 _SETTLED, _ROUNDING, _STARTS, _WORK = 1e-9, 1e-13, 6, 4e9
@@ -39,12 +39,12 @@ class Ascent:
 State = dict[Sym, Any]
 
 
-def moving(field: MeanField) -> list[Sym]:
-    """The symbols whose values change during the ascent."""
+def moving(field: MeanField) -> list[Term]:
+    """The names whose values change during the ascent."""
     definitions = (
         item for f in field.factors for item in (*f.definitions, *f.moments, *f.conditional.definitions)
     )
-    return [base_of(definition.first) for definition in definitions]
+    return [definition.first for definition in definitions]
 
 
 def _step(factor: Factor, compiled: Formulas) -> Callable[[State], None]:

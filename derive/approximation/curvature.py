@@ -83,6 +83,10 @@ def _require_smooth(log: LogPosterior) -> None:
             raise InputError(
                 f"Laplace's method needs continuous unknowns, and {name} is discrete; {_OTHERWISE}"
             )
+        if len(draw.plates) > 1:
+            raise InputError(
+                f"Laplace's method takes unknowns with one index, and {name} has more; {_OTHERWISE}"
+            )
         if variable.shape and variable.shape[1:] != (ONE,):
             kind = "a matrix" if len(variable.shape) == 2 else "a list that sums to one"
             raise InputError(

@@ -72,7 +72,9 @@ class _Weighed:
             for k in range(1, len(totals)):
                 totals[k] += totals[k - 1]
         passed = totals[:-1] <= self._random.random(highest.shape) * totals[-1]
-        state[self._variable] = (passed.sum(axis=0, dtype=np.int32) + self._values.flat[0]).reshape(self._shape)
+        state[self._variable] = (passed.sum(axis=0, dtype=np.int32) + self._values.flat[0]).reshape(
+            self._shape
+        )
 
 
 class Gibbs:

@@ -1,7 +1,7 @@
 """A model's formulas at the user's numbers, as functions of many points at once."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -60,16 +60,22 @@ def _indices(value: Term, name: Sym) -> tuple[Sym, ...]:
     return tuple(indices[:-1] if range_of(name) else indices)
 
 
+def _own_indices(entry: Term) -> tuple[Sym, ...]:
+    return tuple(map(base_of, indices_of(entry.whole if isinstance(entry, Component) else entry)))
+
+
 class Formulas:
     """The symbols in `moving` are read from arrays, and all others have these `values`.
+
+    One that the context does not know, and that has indices, is given as its entry.
 
     A number that does not move is worked out in ball arithmetic, or if `quick` only one without data.
     """
 
     def __init__(
-        self, context: Context, values: Values | Evaluator, moving: Iterable[Sym], quick: bool = False
+        self, context: Context, values: Values | Evaluator, moving: Collection[Term], quick: bool = False
     ) -> None:
-        self._context, self._values, self.moving = context, values, frozenset(moving)
+        self._context, self._values, self.moving = context, values, frozenset(map(base_of, moving))
         self._given = values.point | values.roots if isinstance(values, Values) else {}
         shapes = map(range_of, (*self._given, *context.draws))
         self._lists = {entries.index: entries.size for entries in shapes if entries}
@@ -78,7 +84,8 @@ class Formulas:
         long = {plate.index: plate.size for draw in reversed(list(draws)) for plate in draw.plates[-1:]}
         self.plates = {index: size for index, size in sizes.items() if index not in long}
         self.plates |= dict(reversed(long.items()))
-        self._homes = {draw.variable: tuple(plate.index for plate in draw.plates) for draw in draws}
+        self._homes = {base_of(entry): _own_indices(entry) for entry in moving}
+        self._homes |= {draw.variable: tuple(plate.index for plate in draw.plates) for draw in draws}
         self._homes |= {name: _indices(value, name) for name, value in context.definitions.items()}
         self.compiler = Compiler({}, self)
         self.quick, self._arrays = quick, dict[Sym, Any]()
@@ -303,8 +310,7 @@ class Formulas:
             entries = None
             if isinstance(name, Component):
                 entries = Range(base_of(name.index), name.whole.shape[0].children[-1])
-            own = indices_of(name.whole if isinstance(name, Component) else name)
-            self._homes[base_of(name)] = tuple(map(base_of, own))
+            self._homes[base_of(name)] = _own_indices(name)
             steps.append((base_of(name), self.function(Entrywise(value, entries) if entries else value)))
 
         def assign(arrays: dict[Sym, Any]) -> None:

@@ -221,6 +221,14 @@ def test_the_diagnostics_are_those_of_arviz(correlation):
     assert rhat(draws) == pytest.approx(array_stats.rhat(draws, method="split"))
 
 
+@pytest.mark.parametrize("method", ["variational", "mcmc"])
+def test_two_names_for_the_same_range(method):
+    model = "y[i] ~ Normal(u[i] + v[i], 1), i = 1..n; u[i] ~ Normal(0, 1), i = 1..n; v[j] ~ Normal(0, 1), j = 1..n"
+    assert listed(fit(model, method, {"y": [3, 6, -9]}).numbers["mean"]) == pytest.approx(
+        [1, 2, -3] * 2, abs=0.06
+    )
+
+
 def test_a_datum_that_no_component_can_give_is_refused():
     values = {"y": [0.5, 7], "u": [1, 3], "w": [0.5, 0.5]}
     with pytest.raises(derive.InputError, match="are the data possible"):

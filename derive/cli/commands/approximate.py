@@ -13,7 +13,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     option = parser.add_argument_group("sampling").add_argument
     option("--seed", type=int, default=0, metavar="N", help="the same seed gives the same draws")
-    option("--chains", type=int, metavar="N", help="by default 32 for Gibbs sampling, or 4 ensembles")
+    option("--chains", type=int, metavar="N", help="by default up to 32 for Gibbs, or 4 ensembles")
     option(
         "--tolerance",
         type=float,
