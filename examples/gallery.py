@@ -16,6 +16,14 @@ WORKED = {
     },
     "beta-bernoulli": {"values": {"x": [1, 0, 1, 1, 0], "alpha": 3, "beta": 2}, "predict": 1},
 }
+SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "s": [15, 10, 16, 11, 9, 11, 10, 18]}
+# Each is a model of examples/appendices, and what is asked of it.
+APPENDICES = {
+    "mixture": ("mixture", {"of": "all"}),
+    "mixture-collapsed": ("mixture", {"of": "z", "integrate_out": "mu,w"}),
+    "topics": ("topics", {"of": "z", "integrate_out": "theta,phi"}),
+    "eight-schools": ("eight-schools", {"of": "tau", "integrate_out": "theta,mu", "values": SCHOOLS}),
+}
 # What a row of the table rests on.
 BEHIND_A_ROW = ("model", "posterior", "predictive", "assumptions")
 
@@ -40,6 +48,9 @@ def pages(found: dict[str, derive.Proof]) -> dict[str, str | bytes]:
     files |= {f"{name}.md": found[name].markdown() for name in WORKED}
     shown = found["normal-normal"].styled(pictures="update")
     files |= {"normal-normal.html": shown.html(), "normal-normal-slides.tex": shown.beamer()}
+    for name, (model, asked) in APPENDICES.items():
+        proof = derive.posterior(file=ROOT / "examples" / "appendices" / f"{model}.txt", **asked)
+        files |= {f"{name}.tex": proof.latex(), f"{name}.pdf": proof.pdf()}
     whole, table = course(), derive.table()
     files |= {"conjugate-priors.pdf": whole.pdf(), "conjugate-priors.tex": whole.latex()}
     files |= {"table.md": table.markdown(), "table.tex": table.latex()}

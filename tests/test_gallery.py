@@ -27,7 +27,9 @@ def test_the_gallery_is_current(gallery_proofs):
 
 
 @pytest.mark.needs("pdflatex")
-@pytest.mark.parametrize("name", ["conjugate-priors", "table", "kalman-filter", "regression-slope"])
+@pytest.mark.parametrize(
+    "name", ["conjugate-priors", "table", "kalman-filter", "regression-slope", *gallery.APPENDICES]
+)
 def test_the_gallery_compiles_within_the_margin(name, tmp_path):
     assert compiled(tmp_path, (gallery.OUTPUT / f"{name}.tex").read_text("utf-8")) == []
 

@@ -219,6 +219,16 @@ def test_an_autoregression_conditions_on_its_first_entries():
     assert found["log_evidence"] == pytest.approx(stats.multivariate_normal.logpdf(after, cov=cov))
 
 
+def test_an_observed_chain_beside_what_it_emits():
+    model = (
+        "y[t] ~ Poisson(r[s[t]]), t = 1..T; s[t] ~ Categorical(P[s[t-1]]), t = 2..T; observe s;"
+        "P[k] ~ Dirichlet(alpha), k = 1..K; r[k] ~ Gamma(2, 1), k = 1..K"
+    )
+    s = np.array([1, 2, 2, 1, 2])
+    parts = (log_urn(s[1:][s[:-1] == k], [1, 2]) + log_counts(Y[s == k], 2, 1) for k in (1, 2))
+    assert numbers(model, {"y": Y, "s": s, "alpha": [1, 2]})["log_evidence"] == pytest.approx(sum(parts))
+
+
 def test_a_markov_chain():
     s = np.array([1, 3, 3, 1, 2, 3, 3])
     found = numbers(

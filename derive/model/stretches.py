@@ -7,7 +7,7 @@ from itertools import pairwise
 from derive.algebra import subtract, tidy
 from derive.printing import source
 from derive.syntax import IndexRange, Statement
-from derive.terms import Call, Indexed, as_number
+from derive.terms import ONE, Call, Indexed, Sym, as_number, substitute
 
 # No user can type it. Its arguments are each stretch's law, and between them the last index of each.
 STRETCHES = "#stretches"
@@ -36,6 +36,29 @@ def _joined(parts: list[Statement]) -> Statement:
     return replace(ordered[0], terms=(ordered[0].terms[0], Call(STRETCHES, tuple(arguments))), spans=(whole,))
 
 
+def _late_starts_apart(statements: list[Statement]) -> list[Statement]:
+    """An index has one range, so t = 2..T takes another letter where t = 1..T is used too."""
+    spans = {(span.index, span.first) for statement in statements for span in statement.spans}
+    terms = (
+        term for statement in statements for term in (*statement.terms, *(s.last for s in statement.spans))
+    )
+    taken = {symbol.name for term in terms for symbol in term.free}
+    letters = (Sym(letter) for letter in "tsuvjlhqabcdefg" if letter not in taken)
+    late = sorted((s for s in spans if s[1] is not ONE and (s[0], ONE) in spans), key=lambda s: source(*s))
+    others = dict(zip(late, letters, strict=False))
+
+    def renamed(statement: Statement) -> Statement:
+        own = {s.index: others[s.index, s.first] for s in statement.spans if (s.index, s.first) in others}
+        ranges = tuple(
+            IndexRange(own.get(s.index, s.index), s.first, substitute(s.last, own)) for s in statement.spans
+        )
+        return replace(
+            statement, terms=tuple(substitute(term, own) for term in statement.terms), spans=ranges
+        )
+
+    return list(map(renamed, statements))
+
+
 def with_stretches_joined(statements: Sequence[Statement]) -> list[Statement]:
     """Each such sample as one statement over its whole range."""
     samples: dict[object, list[Statement]] = {}
@@ -47,4 +70,4 @@ def with_stretches_joined(statements: Sequence[Statement]) -> list[Statement]:
             and [s.index for s in statement.spans] == [left.index]
         )
         samples.setdefault(left if spanned else position, []).append(statement)
-    return [_joined(parts) if len(parts) > 1 else parts[0] for parts in samples.values()]
+    return _late_starts_apart([_joined(parts) if len(parts) > 1 else parts[0] for parts in samples.values()])
