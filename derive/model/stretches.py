@@ -56,7 +56,7 @@ def _late_starts_apart(statements: list[Statement]) -> list[Statement]:
             statement, terms=tuple(substitute(term, own) for term in statement.terms), spans=ranges
         )
 
-    return list(map(renamed, statements))
+    return list(map(renamed, statements)) if others else statements
 
 
 def with_stretches_joined(statements: Sequence[Statement]) -> list[Statement]:
