@@ -145,7 +145,7 @@ def curvature(log: LogPosterior, names: Names) -> Curvature:
         "gradient": list(gradient.values()),
         "hessian": [chain for chain in hessian.values() if chain.last is not ZERO or len(hessian) < 4],
         "zeros": [chain for chain in hessian.values() if chain.last is ZERO and len(hessian) >= 4],
-        "entries": [draw.variable for draw in model.priors if draw.index],
+        "entries": [draw.variable for draw in model.priors if draw.plates],
     }
     sections = [Section("laplace-derivatives", derivatives), _normal(log, hessian, stationary, hats, names)]
     return Curvature(log, gradient, hessian, stationary, sections)

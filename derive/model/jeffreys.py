@@ -17,7 +17,7 @@ from derive.algebra import (
     split,
     subtract,
     tidy,
-    total,
+    total_over,
 )
 from derive.catalogue import FAMILIES
 from derive.catalogue.composite import by_formula
@@ -57,9 +57,7 @@ def curvature(draw: Draw, variable: Sym) -> Curvature | None:
 
 def summed_information(draws: Sequence[Draw], found: Sequence[Curvature]) -> Term:
     pairs = zip(draws, found, strict=True)
-    return add(
-        *(total(c.information, d.index, d.size) if d.index and d.size else c.information for d, c in pairs)
-    )
+    return add(*(total_over(c.information, d.plates) for d, c in pairs))
 
 
 def open_ranges(draw: Draw) -> list[tuple[Relation, ...]]:

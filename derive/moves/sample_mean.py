@@ -91,9 +91,15 @@ def decompose(context: Context, entry: Indexed, plate: Range, centre: Term, name
 
 def squares_about(sample: Contribution) -> tuple[Term, Term] | None:
     """k and c, the same for every i, if one observation's kernel has the factor exp(k (x[i] − c)²)."""
-    index, entry = sample.draw.index, sample.draw.density.at
+    index, entry = next((plate.index for plate in sample.draw.plates), None), sample.draw.density.at
     exponent = next((exponent for base, exponent in sample.each.factors if base is E), None)
-    if index is None or exponent is None or entry.shape or sample.each.variable.shape:
+    if (
+        index is None
+        or len(sample.draw.plates) > 1
+        or exponent is None
+        or entry.shape
+        or sample.each.variable.shape
+    ):
         return None
     scale, varying = apart(as_product(exponent), index)
     if len(varying) != 1 or varying[0][1] is not TWO:

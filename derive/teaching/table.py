@@ -218,7 +218,9 @@ def table(*models: str, file: str | os.PathLike[str] | None = None, progress: Pr
     rows = []
     for group, caption, statements, place in tracked(entries, progress):
         with located(place):
-            rows.append(Row(group, caption, posterior(statements)))
+            proof = posterior(statements)
+            proof.document.model.require_rows("a table of pairs")
+            rows.append(Row(group, caption, proof))
     found = PairTable(rows)
     found.sources = [path] if path else []
     return found
