@@ -138,7 +138,8 @@ def _node(term, point):
         return _value(inner, point)
 
     def over(body, index, size):
-        return [_value(body, point | {index: mp.mpf(k)}) for k in range(1, int(v(size)) + 1)]
+        first, last = (int(v(end)) for end in t.ends_of(size))
+        return [_value(body, point | {index: mp.mpf(k)}) for k in range(first, last + 1)]
 
     match term:
         case t.Num(value):

@@ -425,3 +425,19 @@ def test_pairs_with_an_unknown_variance():
     squares = np.trace(W @ np.linalg.solve([[1, -0.5], [-0.5, 1]], W.T))
     assert proof.posterior.family == "InverseGamma"
     assert proof.numbers["mean"]["s^2"] == pytest.approx(s.invgamma(6, scale=2 + squares / 2).mean())
+
+
+def test_a_belief_refuses_blocks():
+    proof = derive.posterior("[x[i], y[i]] ~ MultivariateNormal([m, 0], [[1, r], [r, 1]]); m ~ Normal(0, 1)")
+    with pytest.raises(derive.InputError, match="cannot take blocks"):
+        proof.bind(r=0.5)
+
+
+def test_a_new_pair_is_predicted_together():
+    model = "[x[i], y[i]] ~ MultivariateNormal(0, s^2 * [[1, r], [r, 1]]); s^2 ~ InverseGamma(3, 2)"
+    proof = derive.posterior(model, values={"x": W[:, 0], "y": W[:, 1], "r": 0.5}, predict={"x": 1, "y": 2})
+    shape = np.array([[1, 0.5], [0.5, 1]])
+    scale = 2 + np.trace(W @ np.linalg.solve(shape, W.T)) / 2
+    assert proof.numbers["predictive"] == pytest.approx(
+        s.multivariate_t(None, shape * scale / 6, 12).pdf([1, 2])
+    )

@@ -24,12 +24,18 @@ from derive.numeric.reading import symbol_for
 from derive.numeric.values import extents_of
 from derive.printing import source
 from derive.terms import Sym
+from derive.terms.vectors import Blocks
 
 MAX_SAVED_BYTES = 500_000_000
 _TABLES = (".csv", ".tsv", ".parquet", ".gz")
 
 
 def bind(document: Document, values: Mapping[str, Any]) -> "Belief":
+    for stated, _ in document.model.regrouped:
+        if isinstance(stated.density.at, Blocks):
+            raise document.model.origins[stated.variable].error(
+                "a belief cannot take blocks; state the law of one, and that of the other given it"
+            )
     model, statements = document.model, list(document.model.statements)
     if document.only_conditionals and document.update:
         statements = variants.given_the_others(model, document.update.variable)

@@ -17,7 +17,7 @@ from flint import fmpq_mpoly
 
 from derive.kernel.field import POSITIVE, Monomial, Ratio, TooLarge
 from derive.kernel.functions import Functions
-from derive.terms import ONE, Shape, Sym, Term, joined
+from derive.terms import ONE, Shape, Span, Sym, Term, joined
 
 _MAX_LENGTH, _MAX_WORDS, _MOST_UPDATES = 40, 5000, 9
 
@@ -109,7 +109,11 @@ class Words:
 
     def _runs(self, letter: Letter, index: Sym, size: Ratio) -> bool:
         """Whether the letter is the column e[index], and the index runs over all its entries."""
-        if letter.kind != "unit" or letter.shape[1] is not ONE:
+        if (
+            letter.kind != "unit"
+            or letter.shape[1] is not ONE
+            or isinstance(self.field.ranges.get(index), Span)
+        ):
             return False
         return not (letter.argument - self._number(index) or self._number(letter.shape[0]) - size)
 
