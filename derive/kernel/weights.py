@@ -207,6 +207,9 @@ def at_value(chain: Derivation, values: Range, spare: Sequence[Sym], reason: Rea
             context = context.whole(plate.index).assume(*in_range(plate.index, plate.size))
         context = context.concluding(inherited)
         given = (Event(draw.variable, Others(draw.density.at)), *given)
+    context = replace(
+        context, consequences=context.consequences.union(context.facts[len(chain.context.facts) :])
+    )
     subject = Prob((Event(draw.variable, Relation(draw.density.at, "=", value)),), given)
     step = Step(SEAL, context, subject, "propto", line, reason, "proved", frozenset((value,)), (chain,))
     return Derivation(SEAL, context, subject, step.about, (step,))

@@ -7,7 +7,7 @@ from derive.kernel import Context, Undecided
 from derive.kernel.elimination import Factorised, law_of
 from derive.kernel.existence import kernel_of
 from derive.model import Model
-from derive.moves.chain import NoClosedForm, Section
+from derive.moves.chain import NoClosedForm, Section, is_count
 from derive.moves.document import Document
 from derive.moves.eliminate import in_own_names, law_given
 from derive.moves.finite import is_tabled, tabulated, weighed
@@ -16,7 +16,7 @@ from derive.moves.names import Names
 from derive.moves.planner import by_statements, eliminate
 from derive.moves.posterior import Collected, Update, collect, recognise
 from derive.moves.propriety import settled
-from derive.terms import Sym
+from derive.terms import Sym, base_of
 
 
 def conditional(
@@ -57,9 +57,14 @@ def _add_sampler(document: Document, variables: Sequence[Sym]) -> None:
 
 
 def add_conditionals(document: Document, variables: Sequence[Sym], names: Names) -> None:
+    context = document.model.context
     for variable in variables:
         with document.attempting("posterior"):
-            section, collected, update = conditional(document.model, variable, names)
+            section, collected, update = conditional(document.model, variable, names, context)
+            # A count keeps its name from one conditional to the next.
+            for count in (d for d in (update.definitions if update else ()) if is_count(d.last)):
+                name = base_of(count.first)
+                context = context.define(name, count.context.definitions[name])
             document.sections.append(section)
             _record(document, collected, update, len(variables) == 1)
     _add_sampler(document, variables)

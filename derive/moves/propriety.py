@@ -27,6 +27,7 @@ from derive.model import Model
 from derive.moves.chain import Section, plainly
 from derive.moves.eliminate import in_order, without
 from derive.moves.match import rank_of
+from derive.moves.ratios import distributed
 from derive.search.points import scattered
 from derive.terms import (
     ONE,
@@ -184,7 +185,7 @@ class Account:
 def _simplified(scope: Scope, term: Term) -> Term:
     if (value := scope.rational(term)) is not None:
         return number(value)
-    simpler = shortest(tidy(term))
+    simpler = shortest(tidy(distributed(term)))
     return simpler if scope.sign(minus(simpler, term)) == NIL else term
 
 

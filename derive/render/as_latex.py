@@ -38,6 +38,8 @@ class LatexWriter(PaperWriter):
         inner = self.prose(run.runs)
         if run.style == "link":
             return inner if run.target.startswith("#") else f"{inner} (\\texttt{{{escape(run.target)}}})"
+        # Two hyphens would become a dash.
+        inner = inner.replace("--", "-{}-") if run.style == "code" else inner
         return f"\\{_FACES[run.style]}{{{inner}}}"
 
     def reason(self, row: Printed) -> str:
