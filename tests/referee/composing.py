@@ -12,6 +12,8 @@ NAMES = {
     "unit": ["p", "q", "f", "p_1", "p_2", "p_3", "p_4", "p_5"],
     "simplex": ["w", "phi", "P", "w_1", "w_2"],
     "switch": ["o", "o_1", "o_2", "o_3", "o_4", "o_5"],
+    "column": [f"g_{k}" for k in range(1, 12)],
+    "region": [f"A_{k}" for k in range(1, 12)],
     "constant": [f"c_{k}" for k in range(1, 40)],
     "covariate": ["x", *(f"x_{k}" for k in range(1, 12))],
 }
@@ -26,6 +28,7 @@ class Composer:
         self.network, self.names = Network(), {kind: iter(names) for kind, names in NAMES.items()}
         self.state, self.parts = self.network.state, self.network.parts
         self.plates, self.selectors, self.columns, self.scale = (), {}, {}, None
+        self.spread = None  # Of the last stretch, which the next may share.
 
     @property
     def whole(self):
@@ -130,11 +133,23 @@ class Composer:
             plate = index, "1", self.size(index.upper(), count)
             return (plate,), f"[{self.known(name, self.whole, range(1, count + 1))}]"
         on = self.plates[:1] if way == "group label" else self.plates
+        at = written("", on)
+        if way == "label" and "column" not in self.selectors and self.chance(0.25):
+            self.parts.add("label by column")
+            on, at = self.selectors["column"] = self.indexing("column")
         count = 3 if len(places(on, self.state)) <= 4 and self.chance(0.4) else 2
         by_group = len(on) == 2 and self.chance(0.6)
         weights = self.simplex(count, on[:1] if by_group else ()) + written("", on[:1] if by_group else ())
         self.add("z", on, "Categorical", range(1, count + 1), p=weights)
-        return (("k", "1", self.size("K", count)),), f"[{written('z', on)}]"
+        return (("k", "1", self.size("K", count)),), f"[z{at}]"
+
+    def another_entry(self, name, plates):
+        """A second entry of the same parameter in one observation, as in a paired comparison."""
+        self.parts.add("two entries")
+        if self.chance(0.3):
+            return f"{name}[1]"
+        column = next(self.names["column"])
+        return f"{name}[{self.known(column, self.whole, range(1, self.state[plates[0][2], ()] + 1))}]"
 
     def simplex(self, count, plates):
         alpha = next(self.names["constant"])
@@ -176,7 +191,11 @@ class Composer:
             self.parts.add("flat")
             return self.unknown("real", (), "kernel", height="1")
         mean, var = self.constant([0, 0, 1, -0.5], plates), self.constant([0.5, 1, 2, 4], plates)
-        if depth < 3 and self.chance(0.4 if plates or not self.plates or depth else 0.15):
+        if len(plates) == 1 and plates[0][0] in "jl" and not depth and self.chance(0.15):
+            self.parts.add("nested")
+            region = self.known(next(self.names["region"]), plates, [1, 2])
+            mean = f"{self.real((('d', '1', self.size('D', 2)),), depth + 1)}[{region}]"
+        elif depth < 3 and self.chance(0.4 if plates or not self.plates or depth else 0.15):
             self.parts.add("hierarchy")
             mean = self.real((), depth + 1)
         if self.scale and self.chance(0.85):
@@ -190,10 +209,10 @@ class Composer:
         for position in range(self.pick({1: 5, 2: 4, 3: 1})):
             plates, subscript = self.selector()
             switched = self.chance(0.12)
-            term = (
-                self.real(plates, may_be_flat=not (position or switched or "stretches" in self.parts))
-                + subscript
-            )
+            name = self.real(plates, may_be_flat=not (position or switched or "stretches" in self.parts))
+            term = name + subscript
+            if len(plates) == 1 and self.chance(0.15):
+                term = f"({term} - {self.another_entry(name, plates)})"
             if "lags" in self.parts and (position or self.chance(0.7)):
                 term += f" * y[t-{self.random.randint(1, int(self.plates[0][1]) - 1)}]"
             elif self.chance(0.6 if position else 0.15):
@@ -202,6 +221,8 @@ class Composer:
         return " + ".join(terms)
 
     def normal(self):
+        if self.spread and self.chance(0.6):
+            return {"mean": self.predictor(), **self.spread}
         way = self.pick({"known": 5, "unknown": 4, "precision": 1, "indexed": 1})
         if way == "known":
             spread = {"var": self.covariate([0.5, 1, 2]) if self.chance(0.3) else self.constant([0.5, 1, 2])}
@@ -215,13 +236,17 @@ class Composer:
                 spread = {"precision": self.positive(plates) + subscript}
             else:
                 spread = {"var": self.variance(plates) + subscript}
+        self.spread = spread
         return {"mean": self.predictor(), **spread}
 
     def rate(self, may_vanish):
         factors = []
         for _ in range(self.pick({1: 3, 2: 1})):
             plates, subscript = self.selector()
-            factors.append(self.positive(plates) + subscript)
+            name = self.positive(plates)
+            factors.append(name + subscript)
+            if len(plates) == 1 and self.chance(0.1):
+                factors.append(self.another_entry(name, plates))
         if self.chance(0.3):
             factors.append(self.covariate([0.5, 1, 2]))
         if may_vanish and "lags" in self.parts:
@@ -241,7 +266,7 @@ class Composer:
         elif likelihood == "Binomial":
             plates, subscript = self.selector(plain=1)
             p = self.unit(plates) + subscript
-            if self.chance(0.5):
+            if "stretches" in self.parts or self.chance(0.5):
                 self.add("y", self.plates, "Bernoulli", p=p)
             else:
                 self.add("y", self.plates, "Binomial", n=self.covariate([1, 3, 4]), p=p)

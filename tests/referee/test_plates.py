@@ -26,8 +26,9 @@ def test_no_answer_is_wrong(seed):
 
 def test_a_seed_gives_one_model_and_every_part_occurs():
     assert compose(7) == compose(7)
-    parts = set().union(*(compose(seed).parts for seed in range(200)))
+    parts = set().union(*(compose(seed).parts for seed in range(400)))
     indexing = {"column", "second column", "label", "group label", "group", "across", "own", "switch"}
+    indexing |= {"two entries", "label by column", "nested"}
     assert parts >= {*LAYOUTS, *LIKELIHOODS, *indexing, "change point", "hierarchy", "flat"}
 
 
