@@ -381,3 +381,11 @@ def test_an_unknown_that_cannot_be_integrated_out_is_named_with_its_term():
 def test_bad_requests_are_refused_by_name(arguments, message):
     with pytest.raises(derive.InputError, match=message):
         derive.posterior(f"{EIGHT}; d = 2 * mu", **arguments)
+
+
+def test_a_belief_agrees_on_three_unknowns_and_refuses_a_hierarchy():
+    mean, _, level, _ = scaled(np.column_stack([np.ones(5), X]), np.diag([4, 9]), Y)
+    belief = derive.posterior(LINE).bind().update(x=X[:2], y=Y[:2]).update(x=X[2:], y=Y[2:])
+    assert belief.mean() == pytest.approx({"a": mean[0], "b": mean[1], "v^2": level})
+    with pytest.raises(derive.InputError, match="they share mu"):
+        derive.posterior(f"{LAYOUT}; mu ~ Normal(0, 1)").bind(tau=1)

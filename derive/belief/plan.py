@@ -22,6 +22,7 @@ from derive.numeric.arrays import Compiler, Function
 from derive.numeric.precision import precisely, sharp
 from derive.numeric.reading import symbol_for
 from derive.numeric.screen import Screen, is_definite
+from derive.printing import source
 from derive.syntax import parse_statement
 from derive.terms import Density, Entrywise, Mass, Range, Relation, Sym, Term, base_of, rewrite
 
@@ -228,6 +229,19 @@ def model_of(texts: tuple[str, ...]) -> Model:
         raise InputError(f"the model cannot be used: {error}") from None
 
 
+def _require_separate_arms(model: Model) -> None:
+    """Each entry of an unknown is an arm of its own, so the entries can share no unknown."""
+    entries = {draw.variable for draw in model.priors if draw.index}
+    for draw in model.context.draws.values():
+        used = [unknown for unknown in model.unknowns if unknown in draw.density.free]
+        shared = [unknown for unknown in used if unknown not in entries]
+        if shared and len(shared) < len(used):
+            raise InputError(
+                f"a belief keeps each entry apart, and here they share {source(*shared)}; "
+                "give all the data to derive.posterior"
+            )
+
+
 @lru_cache(maxsize=64)
 def plan_for(texts: tuple[str, ...], varying: bool) -> Plan:
     """`varying` says that a matrix of a single observation's likelihood comes with each observation."""
@@ -236,6 +250,7 @@ def plan_for(texts: tuple[str, ...], varying: bool) -> Plan:
         raise InputError("a belief needs numbers, and this model has abstract functions")
     model.require_rows("a belief")
     if plated := any(draw.index for draw in model.priors):
+        _require_separate_arms(model)
         model = variants.one_entry(model, model.priors)
     observed = frozenset[Sym]().union(*(draw.parents for draw in model.samples))
     moving = not observed >= set(model.unknowns)

@@ -144,7 +144,7 @@ def factor(known: Derivation, variable: Sym, given: Collection[Sym], reason: Rea
     involved = known.context.unfold(density).free
     conditions = events(other for other in later if other in involved or other in given) + first.given
     own = Prob((Event(variable, density.at),), conditions)
-    return conclusion(known.context, own, density, reason, ["normalised"], density)
+    return conclusion(known.context, own, density, reason, known.steps[-1].cites, density)
 
 
 def factors(known: Derivation, reason: Reason) -> list[Derivation]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from derive.algebra import tidy
 from derive.errors import InputError
-from derive.kernel import Context, Derivation, Ground, Undecided, rules, start
+from derive.kernel import Context, Derivation, Ground, TooLarge, Undecided, rules, start
 from derive.model import Model
 from derive.model.ranges import entries as used_in
 from derive.moves.chain import NoClosedForm, Section, advance, because, defined
@@ -193,5 +193,7 @@ def in_two_steps(model: Model) -> Document:
         fields = {"draws": fresh, "old": old, "new": new, "unknown": unknowns, "chain": chain}
         proper = all(draw.density.law.normalised for draw in model.priors)
         document.sections.append(Section("sequential", fields | {"proper": proper}))
-        document.sections += _with_names(document, context, fresh, names)
+        # The lines above are the proof. Spelling it out in parameters may be too large for many unknowns.
+        with suppress(TooLarge):
+            document.sections += _with_names(document, context, fresh, names)
     return document

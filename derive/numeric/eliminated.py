@@ -56,7 +56,9 @@ def _is_bounded(law: Density) -> bool:
     return all(as_number(end) is not None for end in law.limits)
 
 
-def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[Term, bool, Any, Any]]:
+def averaged(
+    state: Factorised, scope: Scope, left: Unnamed, is_long: bool
+) -> Iterator[tuple[Term, bool, Any, Any]]:
     """Each unknown or entry, whether its variance is shown to be finite, and if so its mean and variance."""
     later: dict[Sym, Moments | None] = {}
     for law in reversed(state.laws):
@@ -71,7 +73,8 @@ def averaged(state: Factorised, scope: Scope, left: Unnamed) -> Iterator[tuple[T
         found = [pair for entry in entries if (pair := _averages(left, entry))]
         if len(found) == len(entries):
             means, variances = ([arb(pair[k]) for pair in found] for k in (0, 1))
-            single = len(left.variables) == 1
+            # Orders in two unknowns, or through sums that are too long to write out, cost too much.
+            single = len(left.variables) == 1 and not is_long
             finite = _is_bounded(law) or (
                 single and left.is_finite(own.mean, 2) and left.is_finite(own.variance, 1)
             )

@@ -346,7 +346,8 @@ class _Worker:
             return
         from derive.numeric.eliminated import averaged
 
-        for at, finite, *figures in averaged(done.state, Scope(done.state.context, self.values), left):
+        scope = Scope(done.state.context, self.values)
+        for at, finite, *figures in averaged(done.state, scope, left, bool(self.values.summarised)):
             pairs = zip(_MOMENTS, figures, strict=True)
             found: dict[str, Quantity] = {kind: Quantity(Moment(kind, at, given), x) for kind, x in pairs}
             if finite:
