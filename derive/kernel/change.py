@@ -101,6 +101,8 @@ def change_of_variable(
     assert isinstance(first, Prob)
     variable, scope = first.of[0].variable, Scope(context)
     hidden = any(variable in scope.context.unfold(name).free for name in chain.last.free - {variable})
+    # Any other random variable of the value must be held fixed.
+    hidden |= not value.free & context.draws.keys() <= {variable, *(event.variable for event in first.given)}
     if new in context.symbols or new in value.free or hidden or len(found) != len(branches) or not found:
         raise Undecided("the variable cannot be changed")
     for piece, branch in zip(found, branches, strict=True):
