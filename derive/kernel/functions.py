@@ -323,7 +323,8 @@ class Functions:
 
     def _picks_one(self, indicator: Atom, index: Sym, size: Ratio) -> bool:
         """Whether the atom is 1[x = index], for a whole number x that lies between 1 and the size."""
-        if indicator.argument is None or indicator.argument[0] is not index:
+        late = isinstance(self.field.ranges.get(index), Span)
+        if late or indicator.argument is None or indicator.argument[0] is not index:
             return False
         value = indicator.argument[1]
         margins = (value - self.field.one, size - value)
