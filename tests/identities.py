@@ -324,7 +324,9 @@ class Generator(random.Random):
     def facts(self, left):
         """Further assumptions, about parts of the case itself so that they bear on it."""
         parts = [
-            p for p in left.walk() if not p.shape and p.nodes < 9 and not isinstance(p, Relation | Indicator)
+            p
+            for p in left.walk()
+            if not p.shape and p.nodes < 9 and not isinstance(p, Relation | Indicator | Span)
         ]
         parts = [
             part
