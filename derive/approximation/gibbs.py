@@ -54,6 +54,8 @@ class _Weighed:
         self._axis, self._values = compiled.axis(index), compiled.positions(index)
         self._shape = (chains, *compiled.shape(turn.table.draw.density.at))
         self.outside: Any = False
+        # A long table is mostly a matrix product, which reads many numbers at once.
+        self.evaluations = self._values.size / 8
 
     def __call__(self, state: State) -> None:
         by_value = np.broadcast_shapes(self._shape, self._values.shape)
@@ -129,6 +131,7 @@ class Gibbs:
     @property
     def work(self) -> float:
         evaluations = len(self._steps) + sum(step.evaluations for step in self._sliced)
+        evaluations += sum(step.evaluations for step in self._steps if isinstance(step, _Weighed))
         return float(evaluations * (_DRAW + self._chains * self._space.cost))
 
     @property

@@ -35,8 +35,9 @@ _MOST_CHAINS, _FEWEST_CHAINS, _ENSEMBLES, _NUMBERS = 32, 4, 4, 2**14
 # tried. The last is the most unknown numbers for that.
 _SLOW, _CRAWLING, _SMALL = 0.15, 0.02, 30
 # An unknown with more values than this takes a generic step.
-_LONGEST_TABLE = 5000
-# Beside the draws of so many numbers a generic step costs little, so unknowns are integrated out at once.
+_LONGEST_TABLE = 2000
+# Beside the draws of so many numbers a generic step costs little, so a plate with one other unknown
+# is integrated out at once.
 _MANY = 256
 _APART = 1.1
 
@@ -155,7 +156,7 @@ class Mcmc:
             if space.size <= MAX_NUMBERS or self._settings.sampler == "ensemble":
                 return self._by_ensembles(space, kinds)
             self._sweep = self._plain
-        if space.numbers >= _MANY and not labels_of(self._model):
+        if space.numbers >= _MANY and len(self._model.unknowns) == 2:
             self._sweep = self._collapsed or self._plain
         try:
             run = self._by_gibbs(values, kinds)

@@ -15,7 +15,7 @@ from derive.moves.names import Names
 from derive.moves.planner import Elimination, by_statements, eliminate, remainder
 from derive.moves.posterior import Collected, Update
 from derive.numeric.laws import sampler_of
-from derive.terms import Big, Draw, Indexed, Sym, Term, juxtaposed, repeated
+from derive.terms import Big, Draw, Indexed, Sym, Term, indices_of, juxtaposed, repeated
 
 _Node = TypeVar("_Node", bound=Term)
 # With more unknowns the formulas that elimination leaves are dearer than the sweeps they save.
@@ -122,15 +122,19 @@ def by_conditionals(model: Model, names: Names) -> Sweep:
 def _ties(model: Model, variable: Sym, others: list[Sym]) -> bool:
     """Whether, without the variable, the entries of one of the others would depend on each other."""
     draws = model.context.draws
-    return any(draws[other].plates not in ((), draws[variable].plates) for other in others)
+    return any(not {*draws[other].plates} <= {*draws[variable].plates} for other in others)
 
 
 def _elimination(model: Model, wanted: list[Sym], names: Names) -> Elimination:
     """Of as many of the wanted as tie no entries of what is left."""
     opening = by_statements(model.context, model.unknowns, model.data)
     start = eliminate(opening, (), names).state
-    kept = {*model.unknowns} - {*wanted}
-    wanted = [v for v in wanted if not _ties(model, v, [u for u in start.neighbours([v]) if u in kept])]
+
+    def stays(other: Sym, variable: Sym) -> bool:
+        """Inner plates go first, and of two plates that cross neither can."""
+        return other not in wanted or _ties(model, other, [variable])
+
+    wanted = [v for v in wanted if not _ties(model, v, [u for u in start.neighbours([v]) if stays(u, v)])]
     while True:
         with suppress(_Tied), names.trying():
             done = eliminate(opening, wanted, names)
@@ -144,6 +148,11 @@ def _elimination(model: Model, wanted: list[Sym], names: Names) -> Elimination:
 
 class _Tied(Exception):
     """Frees the names of an elimination that is taken again."""
+
+
+def _picks(draw: Draw) -> bool:
+    entries = (part for part in draw.density.walk() if isinstance(part, Indexed))
+    return any(isinstance(index, Indexed) for entry in entries for index in indices_of(entry))
 
 
 def _is_drawn(update: Update) -> bool:
@@ -177,6 +186,9 @@ def collapsed(model: Model, plain: Sweep, names: Names) -> Sweep | None:
     draws = model.context.draws
     named = [turn.variables[0] for turn in plain.turns if turn.update]
     wanted = [variable for variable in named if variable not in model.context.integers]
+    if any(map(_picks, draws.values())) and any(draws[variable].plates for variable in wanted):
+        # Groups by a column leave sums within sums, which a further step would square.
+        wanted = [variable for variable in wanted if draws[variable].plates]
     if not wanted or not 1 < len(model.unknowns) <= _MOST_COLLAPSED:
         return None
     try:

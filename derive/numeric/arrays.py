@@ -53,6 +53,7 @@ from derive.terms import (
     entry_at,
     indices_of,
     number,
+    rewrite,
     substitute,
     under,
 )
@@ -281,10 +282,29 @@ class Compiler:
         if not known.has_axes(plates):
             return None
         labels, rest = labels_in(body, plates, known)
-        if not labels or hides(rest, labels):
+        if not labels:
             return None
+        summed, held = {plate.index for plate in plates}, dict[Term, Sym]()
+
+        def of_group(part: Term) -> Term | None:
+            """A sum that depends on k alone is taken once for each k, and handed to that group's terms."""
+            if not isinstance(part, Big):
+                return None
+            if part.shape or part.free & summed or part.free.isdisjoint(labels):
+                return part
+            return held.setdefault(part, Sym(f"#group{len(held)}"))
+
+        if hides(rest := rewrite(rest, of_group), labels):
+            return None
+        known.moving |= {*held.values()}
         summation, terms = Summation(known, plates, labels), self.value(substitute(rest, labels))
-        return lambda arrays: summation.total(terms(arrays), arrays)
+        inner = {name: self.value(part) for part, name in held.items()}
+
+        def by_label(arrays: Arrays) -> Any:
+            own = {name: summation.spread(value(arrays), arrays) for name, value in inner.items()}
+            return summation.total(terms({**arrays, **own} if own else arrays), arrays)
+
+        return by_label
 
     def _entries(self, body: Term, compiled: Callable[[Term], Function], index: Sym, size: Term) -> Function:
         if index in body.free:

@@ -25,7 +25,7 @@ def along(values: Any, axis: int) -> Any:
 
 def with_axes(value: Any, count: int) -> Any:
     """With the axes that were left out in front."""
-    return np.reshape(value, (1,) * (count - np.ndim(value)) + np.shape(value))
+    return np.array(value, copy=None, ndmin=count)
 
 
 def _offsets(shape: Sequence[int], positions: Mapping[int, Any]) -> Any:

@@ -22,7 +22,7 @@ from derive.algebra import (
     summands,
 )
 from derive.kernel.labels import equals
-from derive.numeric.indexing import Summation, labels_in
+from derive.numeric.indexing import Summation, labels_in, with_axes
 from derive.terms import (
     ONE,
     TWO,
@@ -36,6 +36,7 @@ from derive.terms import (
     Indexed,
     Mul,
     Neg,
+    Range,
     Term,
     as_number,
     base_of,
@@ -62,7 +63,8 @@ Factor = tuple[Term, Term]
 def shortcut(known: Formulas, term: Term) -> Function | None:
     match term:
         case Big("sum", _, index, size) if known.plates.get(index) is size:
-            return _gram(known, term) or _squares(known, term) or _squares_by_group(known, term)
+            ways = (_gram, _squares, _squares_by_group, _weighted)
+            return next(filter(None, (way(known, term) for way in ways)), None)
         case Div():
             return _logistic(known, term)
     return None
@@ -236,6 +238,33 @@ def _over_groups(known: Formulas, term: Big, centre: Term) -> Term | None:
             inner = over("sum", Mul((equals(label, index), rewrite(body, at_group))), plates)
             return Big("sum", Group(inner), index, known.plates[index])
     return None
+
+
+def _weighted(known: Formulas, term: Big) -> Function | None:
+    """Σ w[t, k] f(t) with fixed weights, such as 1[t ≤ k], without a term for each point, t and k."""
+    if term.shape or not known.quick or known.mask(term.index) is not None:
+        return None
+    weight, varying = apart(as_product(term.body), together(term.free & known.moving))
+    rest = product_of(varying, "none")
+    beyond = weight.free & known.plates.keys() - rest.free
+    if not (varying and beyond and term.index in weight.free & rest.free):
+        return None
+    if labels_in(term.body, [Range(term.index, term.size)], known)[0]:
+        return None
+    axis, ones = known.axis(term.index), np.ones(known.positions(term.index).shape)
+    weights, terms = known.compiler.value(weight)({}) * ones, known.compiler.value(rest)
+    weights = with_axes(weights, len(known.plates))
+    other, *more = (known.axis(index) for index in weight.free & known.plates.keys() - {term.index})
+    if more or weights.shape[other] < 2:
+        return None
+    matrix = np.moveaxis(weights, axis, 0).reshape(ones.size, -1)
+
+    def weighted(arrays: Arrays) -> Any:
+        rows = with_axes(terms(arrays) * ones, len(known.plates)).swapaxes(axis, -1)
+        totals = (rows.reshape(-1, ones.size) @ matrix).reshape(*rows.shape[:-1], -1)
+        return totals.swapaxes(axis, -1).swapaxes(axis, other)
+
+    return weighted
 
 
 def _logistic(known: Formulas, term: Term) -> Function | None:

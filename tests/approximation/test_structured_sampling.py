@@ -171,6 +171,36 @@ def test_a_change_point():
     )
 
 
+def test_a_change_point_between_rates_that_cannot_be_integrated_out():
+    model = """y[t] ~ Poisson(exp(a)), t = 1..k; y[t] ~ Poisson(exp(b)), t = k+1..n
+        a ~ Normal(0, 1); b ~ Normal(0, 1); k ~ DiscreteUniform(1, n - 1)"""
+    y, grid = [4, 5, 4, 3, 1, 0, 1, 2, 0], np.linspace(-5, 5, 200)[:, None]
+
+    def evidence(counts):
+        return special.logsumexp(stats.poisson.logpmf(counts, np.exp(grid)).sum(axis=1) - grid[:, 0] ** 2 / 2)
+
+    exact = special.softmax([evidence(y[:k]) + evidence(y[k:]) for k in range(1, 9)])
+    assert fit(model, "mcmc", {"y": y}).numbers["probabilities"]["k"] == pytest.approx(exact, abs=0.025)
+
+
+def test_groups_by_a_column_that_barely_differ_are_integrated_out():
+    y, g = np.array([0.3, -1, 0.8, 0.1, -0.4, 1.2, 0.2, -0.6]), np.array([1, 2, 3, 4, 4, 3, 2, 2])
+
+    def joint(points):
+        covariances = np.eye(8) + points[:, 1, None, None] ** 2 * (g[:, None] == g)
+        gaps = (y - points[:, :1])[..., None]
+        squares = (gaps * np.linalg.solve(covariances, gaps)).sum(axis=(1, 2)) + (points**2).sum(axis=1)
+        return -(squares + np.linalg.slogdet(covariances)[1]) / 2
+
+    mean, variance = moments(*on_grid(joint, np.linspace(-4, 4, 60), np.arange(0.02, 5, 0.04))[:2])
+    model = """y[i] ~ Normal(theta[g[i]], 1); theta[j] ~ Normal(mu, tau^2), j = 1..J
+        mu ~ Normal(0, 1); tau ~ Truncated(Normal(0, 1), lower=0)"""
+    found = fit(model, "mcmc", {"y": y, "g": g, "J": 5})
+    assert (found.complete, found.record()["integrated_out"]) == (True, ["theta"])
+    assert [found.numbers["mean"][name] for name in ("mu", "tau")] == pytest.approx(mean, abs=0.03)
+    assert [found.numbers["variance"][name] for name in ("mu", "tau")] == pytest.approx(variance, rel=0.08)
+
+
 @pytest.mark.parametrize("most", [12, 20_000])
 def test_a_number_of_trials_is_at_least_the_successes(most):
     found = fit(f"y ~ Binomial(N, p); N ~ DiscreteUniform(1, {most}); p ~ Beta(20, 20)", "mcmc", {"y": 5})
