@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-REPEATS, JAGS_STEPS = 3, 10_000
+REPEATS, JAGS_STEPS = 3, 5_000
 
 
 def rates(random):
