@@ -7,6 +7,7 @@ from derive.algebra import (
     MINUS_ONE,
     add,
     collected,
+    common_factor,
     dot,
     factored,
     inverse,
@@ -29,7 +30,6 @@ from derive.moves.integrate import integrate
 from derive.moves.match import matches, moved_matches, narrowed
 from derive.moves.names import Names
 from derive.moves.posterior import Update
-from derive.moves.residue import common_factor
 from derive.moves.square import has_square
 from derive.terms import (
     ONE,
