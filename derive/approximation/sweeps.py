@@ -102,7 +102,10 @@ def _by_densities(model: Model, variable: Sym) -> Turn:
     """Where no full conditional is derived, the statements in which the unknown occurs serve as they are."""
     draws = [model.context.draws[variable], *model.children(variable)]
     return Turn(
-        (variable,), [], model.context, juxtaposed(repeated(d.density, d) for d in dict.fromkeys(draws))
+        (variable,),
+        [],
+        model.context,
+        juxtaposed(repeated(d.density.formula, d) for d in dict.fromkeys(draws)),
     )
 
 

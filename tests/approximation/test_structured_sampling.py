@@ -11,6 +11,8 @@ from scipy import special, stats
 
 import derive
 from derive.approximation.mixing import effective_size, rhat
+from derive.kernel import Undecided
+from derive.moves.conditional import conditional
 
 EFFECTS = "theta[j] ~ Normal(mu, precision=k), j = 1..J; mu ~ Normal(0, var=9); k ~ Gamma(6, rate=6)"
 IN_BUGS = "for (j in 1:J) { theta[j] ~ dnorm(mu, k) }; mu ~ dnorm(0, 1/9); k ~ dgamma(6, 6)"
@@ -256,6 +258,23 @@ def test_two_names_for_the_same_range(method):
     model = "y[i] ~ Normal(u[i] + v[i], 1), i = 1..n; u[i] ~ Normal(0, 1), i = 1..n; v[j] ~ Normal(0, 1), j = 1..n"
     assert listed(fit(model, method, {"y": [3, 6, -9]}).numbers["mean"]) == pytest.approx(
         [1, 2, -3] * 2, abs=0.06
+    )
+
+
+def test_unknowns_with_no_derived_conditional_take_generic_steps_on_the_densities(monkeypatch):
+    def undecided(model, variable, names):
+        if variable.name != "z":
+            raise Undecided("no conditional")
+        return conditional(model, variable, names)
+
+    values = {"x": COUNTS, "s": [1, 8], "a": [1, 2]}
+    wanted = fit(MIXTURE, "mcmc", values).numbers
+    monkeypatch.setattr("derive.approximation.sweeps.conditional", undecided)
+    found = fit(MIXTURE, "mcmc", values, tolerance=0.04)
+    assert (found.complete, found.record()["generic"]) == (True, ["r", "w"])
+    gaps = listed(found.numbers["mean"]) - listed(wanted["mean"])
+    assert np.all(
+        abs(gaps) < 4.5 * np.hypot(listed(found.numbers["mean_error"]), listed(wanted["mean_error"]))
     )
 
 
