@@ -231,6 +231,9 @@ class Compiler:
         entry = whole if isinstance(term, Component) and isinstance(whole, Indexed) else term
         name, indices = entry.children[0], indices_of(entry)
         if isinstance(name, Sym) and name not in known.moving and not known.is_given(name):
+            if indices and entry is term and not known.is_defined(name):
+                # A belief gives the covariates of a new row as single numbers.
+                return self.value(name)
             value = known.definition(name)
             value = entry_at(value, entry.index) if isinstance(value, Entrywise) or not indices else value
             return self.value(value if entry is term else entry_at(value, term.index))

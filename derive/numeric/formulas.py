@@ -198,6 +198,9 @@ class Formulas:
                 present &= mask[(..., *[None] * len(entry.shape))]
         return self.as_typed(entry, present)[0]
 
+    def is_defined(self, symbol: Sym) -> bool:
+        return symbol in self._context.definitions
+
     def is_given(self, symbol: Sym) -> bool:
         return symbol in self._given
 
