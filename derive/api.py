@@ -199,7 +199,7 @@ def posterior(
         data = {name: values.pop(name) for name in columns_among(model, values)} or None
     numbers, request = read_values(model, values, others), read_request(model, predict)
     check_ranges(model.context, numbers)
-    if request.draws and conditionals:
+    if predict is not None and conditionals:
         raise InputError("a full conditional has no predictive; ask for one or the other")
     document = lecture(
         model, Wishes(request.draws, request.changing, conditionals, functions, numbers, hidden)
@@ -222,7 +222,7 @@ def posterior(
         add_claim(document, density, numbers if numbers.fixed else None, given)
     wanted = absent if numbers.known else ()
     return Proof(
-        document, example, wanted, agreed, bool(request.draws), numbers if numbers.fixed else None
+        document, example, wanted, agreed, predict is not None, numbers if numbers.fixed else None
     ).made_from(file, data)
 
 

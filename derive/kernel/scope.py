@@ -34,6 +34,7 @@ from derive.terms import (
 )
 
 _Node = TypeVar("_Node", bound=Term)
+_LONGEST_WRITTEN = 300
 _PRECISIONS, _MOST_WRITTEN, MOST_ENTRIES = (128, 2048), 200, 1000
 _LARGEST_WHOLE = 2**128
 
@@ -160,7 +161,9 @@ class Scope:
                     found = self._evaluated(partial(self._for_each, term, certain), bits)
                     if ANY not in found:
                         return cast(int, sum(found))
-            sign = self._shown_sign(self.in_numbers(term))
+            # Written out over a long sample, a term would cost more with every datum.
+            if (written := self.in_numbers(term)).nodes <= max(term.nodes, _LONGEST_WRITTEN):
+                sign = self._shown_sign(written)
         return sign if sign in (NEGATIVE, NIL, POSITIVE) else sign & self._shown_sign(term)
 
     def is_zero(self, term: Term) -> bool:

@@ -122,6 +122,11 @@ def missing(document: Document, values: Values, conditional: bool) -> list[Sym]:
     return absent or [symbol for symbol in (*model.dimensions, *model.counts) if symbol not in values.fixed]
 
 
+def _defined(value: Any) -> Any:
+    """Without the entries before a late start."""
+    return [_defined(item) for item in value if item is not None] if isinstance(value, list) else value
+
+
 def _without_columns(value: Any) -> Any:
     """Each vector as a list of numbers, and not of rows."""
     return list(map(_without_columns, value)) if isinstance(value[0], list) else value[0]
@@ -153,7 +158,7 @@ class _Worker:
         own = name.body if isinstance(name, Moment) else name
         order = dict.fromkeys((*(index for index in symbols(own) if index in context.sizes), *context.sizes))
         term = entrywise(term, [Range(index, context.sizes[index]) for index in order if index in varying])
-        value = precisely(lambda: sharp(self.values.evaluator(context)(term)))
+        value = _defined(precisely(lambda: sharp(self.values.evaluator(context)(term))))
         return Quantity(name, _without_columns(value) if name.shape[1:] == (ONE,) else value)
 
     def closed_forms(self) -> None:

@@ -27,6 +27,9 @@ class Request:
 def read_request(model: Model, predict: Any) -> Request:
     if predict is None:
         return Request()
+    if not all(map(model.in_rows, model.samples)) or any(draw.plates for draw in model.priors):
+        # No predictive is derived for these, which the page says.
+        return Request()
     if isinstance(predict, str) and "=" in predict:
         typed = [
             (name.strip(), value)

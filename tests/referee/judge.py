@@ -376,6 +376,10 @@ class Judge:
 
     def belief(self):
         model, truth = self.model, self.truth
+        used = {name for sample in model.samples for name in re.findall(r"\w+", sample.law)}
+        if not used >= set(model.unknowns) and any(sample.index for sample in model.samples):
+            # A belief whose state moves takes each row as a step of a filter, which is another model.
+            return
         proof = self.ask("belief", values=False)
         if proof is None or isinstance(proof, Exception):
             return
