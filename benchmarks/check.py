@@ -59,6 +59,15 @@ def main() -> None:
                 f"{sum(counts.values()):5}  {'yes' if slips else 'no':>5}  {command:11.2f}  {python:10.2f}"
                 f"  {1000 * python / steps:9.2f}  {counts['wrong']:5}  {left_open:9}"
             )
+        homework = Path(folder, "class")
+        homework.mkdir()
+        for student in range(60):
+            # Ten exercises of five steps each, one of them with a slip, in the student's own letters.
+            text = document(50, True).replace("Example", "Problem").replace("c_{", f"c_{{{student}")
+            (homework / f"{student}.tex").write_text(text, encoding="utf-8")
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "derive", "check", homework], capture_output=True, check=False)
+        print(f"60 homeworks of 50 steps, on all cores: {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from derive.render.publication import FORMATS, Publication, format_of
 from derive.render.style import DETAILS, PICTURES
 
 File = str | os.PathLike[str] | None
+_BAR = 20
 _CHOICES = ("title", "detail", "notation", "templates", "sections", "pictures")
 
 
@@ -51,10 +52,13 @@ def showing(what: str) -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
+
+    def show(done: int, total: int) -> None:
+        bar = ("#" * (_BAR * done // total)).ljust(_BAR, ".")
+        print(f"\r[{bar}] {what} {done + 1} of {total}", end="", file=sys.stderr, flush=True)
+
     try:
-        yield lambda done, total: print(
-            f"\r{what} {done + 1} of {total}", end="", file=sys.stderr, flush=True
-        )
+        yield show
     finally:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 

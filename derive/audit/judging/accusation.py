@@ -10,7 +10,7 @@ from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.claims import Claim
 from derive.audit.judging.definitions import is_decorated
 from derive.audit.judging.knowledge import Lemma
-from derive.audit.reading.opaque import symbols_of, unknown_parts
+from derive.audit.reading.opaque import application, symbols_of, unknown_parts
 from derive.audit.show import plain
 from derive.terms import ZERO, Big, Div, Indexed, Moment, Mul, Num, Prob, Sym, Term, base_of
 
@@ -102,6 +102,10 @@ def undefined(claim: Claim, found: Attempt) -> str:
     }
     for index in sorted(bound & (found.left.free | found.right.free), key=lambda symbol: symbol.name):
         return f"the index {plain(index)} stands both inside and outside a sum or product"
+    parts = [part for side in claim.terms for part in side.walk()]
+    for mean in (part for part in parts if isinstance(part, Moment)):
+        if any(isinstance(part, Indexed) and part.base is mean.body for part in parts):
+            return f"{plain(mean.body)} stands both with an index and without"
     return ""
 
 
@@ -112,12 +116,17 @@ def open_ended(claim: Claim, found: Attempt) -> str:
     if claim.redefines:
         together = any(item.chain and item.chain.formula is claim.chain.formula for item in found.definitions)
         return "" if together else "the two may both be meant"
-    posterior = isinstance(head, Prob) or (isinstance(head, Moment) and not value.free)
-    posterior &= not scope.knowledge.is_local(head) and bool(getattr(head, "given", ()))
+    unknown = isinstance(head, Prob) and not scope.lexicon.is_data(head.of[0].variable)
+    posterior = unknown or (isinstance(head, Moment) and not value.free)
+    posterior &= not scope.knowledge.is_local(head)
+    posterior &= bool(getattr(head, "given", ()))
     if _states(claim) and found.sources and not posterior:
         return f"it disagrees with {scope.line(max(source.line for source in found.sources))}"
     if found.inside:
         return "the integrands differ, which a change of variable may explain"
+    for atom in found.atoms.values():
+        if not application(atom):
+            return f"it may use the value of {plain(atom)}"
     if {Sym("p"), Sym("q")} <= left | right:
         return "q may be 1 − p"
     numbers = [{p.value for p in side.walk() if isinstance(p, Num)} for side in (found.left, found.right)]
@@ -127,7 +136,9 @@ def open_ended(claim: Claim, found: Attempt) -> str:
         if not (modelled and symbol.name in given):
             return f"it may put in a value for {plain(symbol)}"
     for symbol in sorted(left | right, key=lambda symbol: symbol.name):
-        if is_decorated(symbol) and symbol.name not in given and symbol in head.free ^ value.free:
+        counts = {sum(part is Sym(symbol.name) for part in side.walk()) for side in (head, value)}
+        moved = len(counts) > 1 and (0 in counts or not symbol.name[-1].isdigit())
+        if is_decorated(symbol) and symbol.name not in given and moved:
             return f"it depends on {plain(symbol)}, for which no definition was found"
         if symbol.shape and _PROPERTY.search(scope.lexicon.prose):
             return f"it may use a property of {plain(symbol)}, such as symmetry"

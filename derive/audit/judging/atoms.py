@@ -1,6 +1,6 @@
 """What a step does not spell out, such as ψ(r), E[XY] or an integral with no formula."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from derive.audit.judging.claims import Scope
 from derive.audit.reading.opaque import application, symbols_of
@@ -46,8 +46,8 @@ def _outside(term: Term) -> frozenset[Sym]:
     return frozenset[Sym]().union(*(_outside(child) for child in term.children if not _is_mean(child)))
 
 
-def by_linearity(sides: Sequence[Term], scope: Scope) -> tuple[list[Term], frozenset[Sym]] | None:
-    """The sides in the means of products, and the letters that were taken for constants.
+def by_linearity(sides: Sequence[Term], scope: Scope) -> tuple[Callable[[Term], Term], frozenset[Sym]] | None:
+    """What writes a side in the means of products, and the letters that it takes for constants.
 
     Those are the letters that also stand outside every mean, unless the document has them as random.
     """
@@ -72,4 +72,5 @@ def by_linearity(sides: Sequence[Term], scope: Scope) -> tuple[list[Term], froze
     # In Var(X + c) = Var(X) the small letter never leaves the mean.
     if any(read_name(symbol.name).stem.isupper() for symbol in inside):
         constants |= {s for s in inside if s.name in ("a", "b", "c") and not scope.knowledge.is_drawn(s)}
-    return list(map(Linearity(constants), sides)), inside & constants
+    linearity = Linearity(constants)
+    return lambda term: linearity(rewrite(term, _covariance)), inside & constants

@@ -20,6 +20,7 @@ from derive.search.counterexamples import counterexample
 from derive.terms import (
     ONE,
     ZERO,
+    Density,
     Div,
     Draw,
     Indexed,
@@ -152,8 +153,11 @@ class Attempt:
 
     def proof(self) -> "Attempt":
         """The form in which the kernel proved the step. Raises `Undecided` if it did not."""
+        # Two densities are proportional just if they are equal, which needs no proof that they are positive.
+        laws = [side for side in (self.left, self.right) if isinstance(side, Density) and side.law.recorded]
+        named = len(laws) == 2 and self.link == "propto" and self.about == laws[0].at.free == laws[1].at.free
         try:
-            check(self.setting.context, self.left, self.link, self.right, self.about)
+            check(self.setting.context, self.left, "eq" if named else self.link, self.right, self.about)
         except Undecided:
             final = self.evaluated
             if (final.left, final.right) == (self.left, self.right):
@@ -226,8 +230,9 @@ class Attempt:
             return None
         if self.link == "eq" and any(symbol.name.startswith(DROPPED) for symbol in symbols_of(sides)):
             return None
-        # A difference at the very end of a range is none, unless the unknown is a whole number.
-        left, right = (closed(side, final.about - final.whole) for side in sides)
+        # A difference at the very end of a range is none, unless the variable is a whole number.
+        continuous = symbols_of(sides) - final.whole - final.setting.context.integers
+        left, right = (closed(side, continuous) for side in sides)
         context = final.setting.context.assume(*final.unstated_signs)
         if (left, right) != sides and not counterexample(context, left, final.link, right, final.about):
             return None

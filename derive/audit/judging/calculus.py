@@ -217,7 +217,10 @@ class Calculus:
     def _integrals(self, integral: Integral, context: Context) -> Iterator[tuple[Term, list[Density]]]:
         variable = integral.variable
         integrand = (
-            split(over_samples(written_out(integral.body, supports=True), variable), variable)
+            split(
+                over_samples(_common_factors(written_out(integral.body, supports=True), variable), variable),
+                variable,
+            )
             .as_exponentials()
             .gathered()
         )
@@ -230,6 +233,17 @@ class Calculus:
             density = match.density()
             constant = multiply(integrand.constant, exponential(left_over(integrand, density)))
             yield divide(constant, own_split(density).constant), [density]
+
+
+def _common_factors(term: Term, variable: Sym) -> Term:
+    """With nτ + κτ as (n + κ)τ, as an inner integral leaves it."""
+
+    def pulled(part: Term) -> Term | None:
+        if not isinstance(part, Add) or not all(variable in flat_factors(item) for item in part.terms):
+            return None
+        return Mul((variable, joined(divide(item, variable) for item in part.terms)))
+
+    return rewrite(term, pulled)
 
 
 def _mass(term: Term) -> Term | None:

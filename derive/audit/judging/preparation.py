@@ -33,6 +33,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    Transpose,
 )
 from derive.terms.names import read_name
 
@@ -139,15 +140,16 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
         # A step that holds whatever the names stand for needs no definitions.
         sides = [with_points(term, claim, about, knowledge) for term in read]
         binding, unfolding.used = False, []
-    notes = []
+    notes, linearity = [], None
     hints = scope.kinds.get(claim.chain.formula.section, {})
     if unnamed and hints.keys().isdisjoint(symbols_of(sides)) and not any(map(shows_matrices, sides)):
         linear = by_linearity(sides, scope)
         if linear and not choose():
             binding = False
         elif linear:
-            sides, cited = linear[0], [*cited, "the linearity of expectation"]
-            notes = [f"{name} is a constant" for name in sorted(map(plain, linear[1]))]
+            linearity, taken = linear
+            sides, cited = list(map(linearity, sides)), [*cited, "the linearity of expectation"]
+            notes = [f"{name} is a constant" for name in sorted(map(plain, taken))]
     graph = expansion.graph if knowledge.statements or knowledge.modelled else Context()
     if view != "laws" and any(map(has_calculus, sides)):
         sides = with_limits(sides, graph)
@@ -173,6 +175,8 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
 
     shapes = Shapes(graph, hints, unfolding)
     sides = shapes.fit(sides, choose)
+    if any(isinstance(part, Transpose) and not part.shape for part in _nodes(sides)):
+        raise Undecided("a number is transposed")
 
     def settled(facts: Iterable[Relation]) -> list[Relation]:
         found: list[Term] = []
@@ -182,7 +186,8 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
         return [fact for fact in found if isinstance(fact, Relation)]
 
     def prepared(term: Term) -> Term:
-        (limited,) = with_limits([expanded(term)], graph)
+        term = expanded(term)
+        (limited,) = with_limits([linearity(term) if linearity else term], graph)
         return shapes(without_constants(limited, constants, varying, link)[0])
 
     ranges, whole = stated_ranges(scope, claim, read, sides, about, shapes.of_graph())

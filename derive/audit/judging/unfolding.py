@@ -90,8 +90,10 @@ class Unfolding:
         if picked is None or type(picked[0].name) is not type(term):
             return term
         definition, value = picked
-        if definition in self._open or len(self._open) > _MAX_DEPTH:
-            raise Undecided("the definitions lead in a circle, or through too many names")
+        if definition in self._open:
+            return term
+        if len(self._open) > _MAX_DEPTH:
+            raise Undecided("the definitions lead through too many names")
         if isinstance(term, Indexed) and isinstance(definition.name, Indexed):
             value = substitute(value, {base_of(definition.name.index): term.index})
         self._open.append(definition)

@@ -15,10 +15,10 @@ from derive.audit.judging.preparation import attempt
 from derive.audit.judging.rounding import is_rounded
 from derive.audit.judging.unknowns import is_logarithm
 from derive.audit.reading.choices import Chooser, explore
-from derive.audit.reading.opaque import application, has_calculus, unknown_parts
+from derive.audit.reading.opaque import application, has_calculus, symbols_of, unknown_parts
 from derive.audit.show import plain
 from derive.kernel import Counterexample, Link, TooLarge, Undecided
-from derive.terms import Call, Moment, Prob, Sym, Term
+from derive.terms import Call, Density, Moment, Prob, Sym, Term
 
 MAX_ATTEMPTS = 200
 # Mending costs far more than judging, and a report of hundreds of errors is not read to its end.
@@ -137,11 +137,15 @@ class Judge:
         return outcome
 
     def _in_one_unknown(self, claim: Claim, found: Attempt) -> str:
-        """Without a model, a joint density may be meant as a function of one unknown at a time."""
-        if found.link == "eq" or len(found.about) == 1 or self.scope.lexicon.model:
+        """Without a model, a density may be meant as a function of any one of its variables."""
+        if found.link == "eq" or self.scope.lexicon.model:
             return ""
-        singles = [frozenset((Sym(s.name),)) for s in found.about & found.left.free & found.right.free]
-        proof = singles and self.prove(replace(claim, abouts=sorted(singles, key=str)))
+        points = [part.at for part in claim.head.walk() if isinstance(part, Density)]
+        points += [event for part in claim.head.walk() if isinstance(part, Prob) for event in part.of]
+        posterior = isinstance(claim.head, Prob) and not self.scope.knowledge.is_local(claim.head)
+        shared = (found.about | symbols_of(points)) & found.left.free & found.right.free
+        singles = [frozenset((Sym(name),)) for name in sorted(symbol.name for symbol in shared)]
+        proof = singles and (len(singles) > 1 or not posterior) and self.prove(replace(claim, abouts=singles))
         return f"it holds only as a function of {plain(*proof.about)} alone" if proof else ""
 
     def _unrefuted(self, claim: Claim, found: Attempt) -> Outcome:

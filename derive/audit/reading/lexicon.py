@@ -238,7 +238,7 @@ class Lexicon:
     def is_index(self, letter: str, stem: str) -> bool:
         """Whether a subscript outside any sum runs over the sample, as in xᵢ but not μₙ."""
         known = self._indexed.get(stem, set())
-        alike = letter in _INDICES and not known.isdisjoint(_INDICES) and letter not in self._counts
+        alike = letter in _INDICES and letter not in self._counts and bool(known or self._sizes.get(letter))
         return (letter in known or alike) and letter not in _SIZES
 
     def is_count(self, symbol: Sym) -> bool:

@@ -65,6 +65,8 @@ class Meaning(Applications):
         if letter_of(item):
             if is_bracket(row, k + 1) and (value := self.application(item, row[k + 1])) is not None:
                 return self.raised(value, row[k + 1].sup), k + 2
+            if item == Item("LETTER", "d") and k + 2 == len(row) and written(row[k + 1 :]) in list("rtuvxyz"):
+                raise Unreadable("a differential stands outside an integral")
             if item.text == "E" and "E" in self.lexicon.functions and k + 1 < len(row):
                 if row[k + 1].kind != "SIGN":
                     raise Unreadable("a mean without brackets is not read")
