@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from derive.errors import InputError
+from derive.files import read_text
+
 MAX_INCLUDED = 200
 _LATEX = re.compile(r"\\\\|\\%|(?P<comment>%)|\\(?:input|include|subfile)\s*\{(?P<name>[^{}#\\]+)\}")
 _MARKDOWN = re.compile(
@@ -25,6 +28,14 @@ def beside(document: str, name: str) -> str | None:
     """The file that a relative name means, if there is one."""
     path = os.path.normpath(os.path.join(os.path.dirname(document), name))
     return path if not os.path.isabs(name) and os.path.isfile(path) else None
+
+
+def read_included(path: str, limit: int) -> str:
+    """A shared preamble is often older than UTF-8, and must not stop the document that includes it."""
+    try:
+        return read_text(path, limit)
+    except InputError:
+        return read_text(path, limit, "latin-1")
 
 
 def in_latex_line(line: str, main: str) -> Iterator[Inclusion]:

@@ -67,10 +67,11 @@ def conclusion(threads: Sequence[Thread], scope: Scope, steps: Steps, reporter: 
         if solved.holds:
             solved = Outcome("assumed", "it solves an equation that was taken as given")
         return reporter.finding(thread.chain, k, left, last, solved)
+    theorem = None
     if named and (model or stated):
         outcome = steps.judged(replace(steps.claim(thread, left, link, last, k), model_only=True, opens=True))
         if outcome.holds and outcome.attempt:
-            outcome = by_theorem(thread.head, outcome.attempt) or outcome
+            outcome = (theorem := by_theorem(thread.head, outcome.attempt)) or outcome
     if outcome.status == "undecided" and not (outcome.refuted or (model and named)):
         if thread.origin and thread.origin.first is not last.first:
             left, source = thread.origin, "the first line"
@@ -83,7 +84,7 @@ def conclusion(threads: Sequence[Thread], scope: Scope, steps: Steps, reporter: 
         if thread.basis == "proved" and all(item.holds for item in thread.outcomes):
             left, source, outcome = last, "the lines before", thread.outcomes[-1]
     faulted = any(item.status == "wrong" for other in threads for item in other.outcomes)
-    if outcome.status == "wrong" and not faulted and (link == "eq" or source != "the model"):
+    if outcome.status == "wrong" and not (faulted or theorem or (model and named and link != "eq")):
         # A step that was left open may hide what the text meant, and then so does the whole.
         outcome = Outcome("undecided", f"it could not be shown to follow from {source}")
     reason = f"it follows from {source}" if outcome.holds else outcome.why

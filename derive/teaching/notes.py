@@ -8,7 +8,7 @@ from typing import Any
 
 from derive.errors import InputError
 from derive.files import protect, read_text, write_whole
-from derive.includes import MAX_INCLUDED, in_latex_line
+from derive.includes import MAX_INCLUDED, in_latex_line, read_included
 from derive.pickling import Replayable, replayable
 from derive.render.as_beamer import BeamerWriter
 from derive.render.as_markdown import MarkdownWriter, PictureFiles
@@ -47,7 +47,7 @@ def _with_included(own: list[str], read: list[Path]) -> tuple[list[str], list[Si
             if len(read) > MAX_INCLUDED or any(path.samefile(name) for path in read):
                 continue
             read.append(Path(name))
-            inner, marks = _with_included(lines_of(read_text(name, MAX_NOTES_BYTES)), read)
+            inner, marks = _with_included(lines_of(read_included(name, MAX_NOTES_BYTES)), read)
             if marks and not line.startswith("\\subfile", start):
                 page = "\\clearpage" if line.startswith("\\include", start) else ""
                 lines.append(f"{line[done:start]}{page}%\n")

@@ -107,7 +107,7 @@ def test_a_fault_in_one_step_leaves_the_others_checked(checked, monkeypatch):
 )
 def test_included_files_are_checked_in_their_place_and_never_overwritten(run, tmp_path, name, text):
     (tmp_path / "parts").mkdir()
-    (tmp_path / "macros.tex").write_text(r"\newcommand{\s}{(a+b)}")
+    (tmp_path / "macros.tex").write_bytes(b"\\newcommand{\\s}{(a+b)} % caf\xe9")
     (tmp_path / "unused.tex").write_text("$1 = 2$")
     (tmp_path / "parts" / "one.tex").write_text("Text.\n$$ \\s^2 = a^2 + b^2 $$\n")
     (tmp_path / name).write_text(text % RIGHT)

@@ -12,9 +12,10 @@ from derive.audit.judging.definitions import is_decorated
 from derive.audit.judging.knowledge import Lemma
 from derive.audit.reading.opaque import application, symbols_of, unknown_parts
 from derive.audit.show import plain
-from derive.terms import ZERO, Big, Div, Indexed, Moment, Mul, Num, Prob, Sym, Term, base_of
+from derive.terms import ZERO, Add, Big, Div, Indexed, Moment, Mul, Num, Prob, Sym, Term, base_of
 
 _SHORT, _LONG = 10, 25
+_CONSEQUENCE = re.compile(r"(?i)\b(gives?|giving|yields?|follows that|implies|needs?|must|want)\b[^.]*$")
 _PROPERTY = re.compile(r"symmetr|orthogonal|orthonormal|idempotent|projection|eigen|diagonal|square root")
 
 
@@ -27,6 +28,8 @@ def is_equation(claim: Claim) -> bool:
         return True
     if not claim.opens or unknown_parts(left):
         return False
+    if len(chain.signs) == 1 and not claim.redefines and _CONSEQUENCE.search(chain.formula.before):
+        return True
     short = chain.aside and left.nodes + right.nodes < _SHORT
     return chain.is_special_case or left in right.free or ((short or chain.leads_on) and not claim.redefines)
 
@@ -54,6 +57,8 @@ def distant(claim: Claim, found: Attempt) -> str:
         # A chain's first step goes on from the display above it, unless it gives another prior or value.
         anew = not unknown_parts(left) or scope.knowledge.is_local(left)
         anew &= chain.aside or (isinstance(left, Prob) and found.read[1].term.nodes < _LONG)
+        if chain.aside and claim.link == "eq" and not claim.model_only:
+            lines += [source.line for source in found.sources]
         lines += [line for line, own in earlier if anew or not chain.formula.follows(own.formula)]
     return f"it disagrees with {scope.line(max(lines))}" if lines else ""
 
@@ -97,6 +102,11 @@ def undefined(claim: Claim, found: Attempt) -> str:
     new = [s for s in one_sided(found) if s.name not in known or (is_decorated(s) and s not in written)]
     for symbol in words + new:
         return f"it depends on {plain(symbol)}, for which no definition was found"
+    if "the model" in found.cited and found.scope.lexicon.model:
+        modelled = {symbol.name for symbol in (*found.scope.lexicon.model.names, *found.left.free)}
+        for symbol in sorted(_letters(found)[1], key=lambda symbol: symbol.name):
+            if symbol.name not in modelled:
+                return f"the model has no {plain(symbol)}; use the file's letters"
     bound = {
         part.index for side in (found.left, found.right) for part in side.walk() if isinstance(part, Big)
     }
@@ -127,10 +137,13 @@ def open_ended(claim: Claim, found: Attempt) -> str:
     for atom in found.atoms.values():
         if not application(atom):
             return f"it may use the value of {plain(atom)}"
+    if not left | right and any(getattr(part, "function", "") == "log" for part in Add(claim.terms).walk()):
+        return "the logarithm may have another base"
     if {Sym("p"), Sym("q")} <= left | right:
         return "q may be 1 − p"
     numbers = [{p.value for p in side.walk() if isinstance(p, Num)} for side in (found.left, found.right)]
     stated = found.sources and not any(isinstance(source, Lemma) for source in found.sources)
+    stated = stated and value.free and right <= found.left.free
     modelled = (scope.lexicon.model or stated) and numbers[1] <= numbers[0] | {0, 1, 2}
     for symbol in sorted((left - found.right.free) | (right - found.left.free), key=lambda s: s.name):
         if not (modelled and symbol.name in given):

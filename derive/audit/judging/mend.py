@@ -35,6 +35,7 @@ from derive.terms import (
     joined,
     juxtaposed,
     number,
+    range_of,
     symbols,
 )
 
@@ -155,10 +156,11 @@ def mend(attempt: Attempt, example: Counterexample, undefined: frozenset[Sym]) -
     left, right = (reading.term for reading in attempt.read)
     sizes = [part.size for side in (attempt.left, right) for part in side.walk() if isinstance(part, Big)]
     entries = {part.base for side in (left, right) for part in side.walk() if isinstance(part, Indexed)}
+    entries |= {Sym(symbol.name) for symbol in attempt.left.free | attempt.right.free if range_of(symbol)}
     own = [
         s
         for s in (*symbols(left), *symbols(attempt.left), *symbols(right))
-        if s.name[0] != "#" and s not in entries
+        if s.name[0] != "#" and Sym(s.name) not in entries and s not in entries
     ]
     names = list(dict.fromkeys(name for name in (*sizes, *own) if name is not CONSTANT))[:12]
     guesses = (

@@ -33,7 +33,6 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
-    Transpose,
 )
 from derive.terms.names import read_name
 
@@ -175,8 +174,6 @@ def _attempt(scope: Scope, claim: Claim, view: View, choose: Chooser) -> Attempt
 
     shapes = Shapes(graph, hints, unfolding)
     sides = shapes.fit(sides, choose)
-    if any(isinstance(part, Transpose) and not part.shape for part in _nodes(sides)):
-        raise Undecided("a number is transposed")
 
     def settled(facts: Iterable[Relation]) -> list[Relation]:
         found: list[Term] = []

@@ -24,6 +24,7 @@ from derive.terms import (
     Pow,
     Sym,
     Term,
+    Transpose,
     base_of,
     range_of,
 )
@@ -98,6 +99,8 @@ class Shapes:
     def __call__(self, term: Term) -> Term:
         """Another term in the same names."""
         term = self._prepared(term)
+        if not self._shaper and any(isinstance(part, Transpose) and not part.shape for part in term.walk()):
+            raise Misfit
         return self._shaper.alike(term)()[0] if self._shaper else term
 
     def symbols(self, names: frozenset[Sym]) -> frozenset[Sym]:

@@ -169,7 +169,11 @@ class Steps:
                 self._equations.append(own)
                 return Outcome("cited", f"it follows from the equation of {place}", proof, posed=True)
         # Only a small slip tells a wrong consequence from the second equation of a system.
-        alike = before and before.left.free | before.right.free == found.left.free | found.right.free
+        alike = (
+            before
+            and not chain.aside
+            and before.left.free | before.right.free == found.left.free | found.right.free
+        )
         for narrowed in ways[: 2 if alike else 0]:
             with suppress(Undecided):
                 if (example := narrowed.refutation()) and (mended := mend(narrowed, example, frozenset())):

@@ -125,7 +125,8 @@ class Judge:
         if why := undefined(claim, found) or self._in_one_unknown(claim, found):
             return replace(spared, why=why)
         outcome = Outcome("wrong", "", found, example, holds_as=self._weaker(claim, found), refuted=True)
-        if self._mends < MAX_MENDS:
+        # Any number is a small edit away from another.
+        if self._mends < MAX_MENDS and (found.read[1].term.children or not found.left.free):
             self._mends += 1
             for other, point in refuted[:4]:
                 if mended := mend(other, point, frozenset(one_sided(found))):

@@ -119,8 +119,9 @@ class Applications(Densities):
             return False
         if bracket.text != "()" or bracket.primes:
             return True
-        if usual and item.sub and number and not lone and not any(part.is_sign("+", "-") for part in inside):
-            return bool(self._choose(2))
+        added = text != "Phi" and any(part.is_sign("+", "-") for part in inside[1:])
+        if usual and number and not lone and not added:
+            return not self._choose(2)
         if not lone:
             return number or not (text in _FUNCTION_LETTERS or text in self.lexicon.functions)
         if (usual and not (number or bracket.sup)) or (self.side == (item, bracket) and not bracket.sup):

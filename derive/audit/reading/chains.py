@@ -37,6 +37,9 @@ _POSTERIOR_IS = re.compile(
 _UNQUALIFIED = re.compile(
     r"\s*(distribution|density|pdf|kernel)?\s*([.;:]|$|\\end|,?\s*(with|where|and|so)\b)"
 )
+_REMARK = re.compile(
+    r"(?i)\W|(so|hence|thus|therefore|then|and|or|implies|which|that|i\.e|by|since|using|from|as|remark|words)\b"
+)
 MAX_ROW = 4 * MAX_MARKS
 _UNSEEN = INVISIBLE | GAPS | {"{", "}"}
 
@@ -100,10 +103,7 @@ class Chain:
 
 def _is_title(words: str) -> bool:
     """Whether the words before a relation sign are its left side, rather than a remark on it."""
-    return (
-        re.search(r"(?i)^[^(]*\b(posterior|prior|likelihood|joint|evidence|predictive|mean|variance)", words)
-        is not None
-    )
+    return bool(words) and not _REMARK.match(words)
 
 
 def _end_of_condition(marks: list[Mark]) -> int:
@@ -138,7 +138,10 @@ def _labelled(formula: Formula, body: list[Mark], label: list[Mark]) -> Iterator
     if "LETTER" in kinds and not worded and not kinds & {"TEXT", "BAD"} and (not sign or sign.text in JUDGED):
         if not (label[0].kind == "OPEN" and len(label) <= 4):
             chain = Chain(formula, [Side([])], aside=True)
-            _extend(chain, [*label, sign or Mark("RELATION", "=", label[0].line), *visible_marks(body)])
+            # A part that is labelled as a density need not have its constant.
+            density = label[0].text in ("p", "P", "pi", "f", "L") and "OPEN" in kinds
+            sign = sign or Mark("RELATION", "propto" if density else "=", label[0].line)
+            _extend(chain, [*label, sign, *visible_marks(body)])
             yield chain
 
 

@@ -23,8 +23,8 @@ _VARIANTS = {
         "shape, rate": "x, a, b / (b + 1)",
     },
     "Binomial": {"p, n": "x, b, a"},
-    "Wishart": {"scale, df": "x, b, a"},
-    "InverseWishart": {"scale, df": "x, b, a"},
+    "Wishart": {"scale, df": "x, b, a", "df, inverse scale": "x, a, b^(-1)"},
+    "InverseWishart": {"scale, df": "x, b, a", "df, inverse scale": "x, a, b^(-1)"},
     "InverseGamma": {"shape, rate": "x, a, 1 / b"},
 }
 

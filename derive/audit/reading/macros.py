@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from derive.audit.reading.tokens import Stream, Token, tokenise
 from derive.errors import InputError
-from derive.files import read_text
-from derive.includes import beside
+from derive.includes import beside, read_included
 
 MAX_TOKENS_PER_USE = 20_000
 MAX_TOKENS_PER_FILE = 2_000_000
@@ -74,7 +73,7 @@ class Macros:
             self.loaded.add(path)
             # Without the file its macros are unknown, and the lines that use them say so.
             with suppress(InputError):
-                stream = Stream(tokenise(read_text(path, MAX_LOADED_BYTES)))
+                stream = Stream(tokenise(read_included(path, MAX_LOADED_BYTES)))
                 while stream:
                     if (text := stream.take().text) in DEFINERS:
                         self._define(text, stream)

@@ -15,7 +15,7 @@ from derive.audit.reading.outline import EXERCISE, Formula, Heading, exercises
 from derive.audit.reading.tokens import PARAGRAPH, Stream, Token, tokenise
 from derive.errors import InputError
 from derive.files import read_text
-from derive.includes import MAX_INCLUDED, beside, in_latex_line, in_markdown_line
+from derive.includes import MAX_INCLUDED, beside, in_latex_line, in_markdown_line, read_included
 
 MAX_BYTES, MAX_NOTEBOOK_BYTES = 3_000_000, 50_000_000
 _LATEX, _MARKDOWN = (".tex", ".ltx", ".rnw"), (".md", ".markdown", ".qmd", ".rmd")
@@ -109,7 +109,7 @@ def read_source(file: str) -> Source:
 
 def _lines(file: str, read: list[str]) -> Iterator[tuple[str, Place]]:
     """The lines of a file with those of the files that it includes, each once. `read[0]` is the main file."""
-    text = re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES))
+    text = re.sub(r"\r\n?", "\n", (read_text if file == read[0] else read_included)(file, MAX_BYTES))
     if "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save the file as UTF-8")
     latex = read[0].lower().endswith(_LATEX)
@@ -131,7 +131,7 @@ def _load_header(file: str, text: str, macros: Macros) -> None:
     headers = [found[0] for found in [_FRONT_MATTER.match(text)] if found]
     for name in ("_quarto.yml", "_output.yml", "_metadata.yml"):
         if path := beside(file, name):
-            headers.append(read_text(path, MAX_BYTES))
+            headers.append(read_included(path, MAX_BYTES))
     for name, suffix in re.findall(r"([\w./-]{1,200})(\.tex|\.sty)\b", "\n".join(headers)):
         macros.load(name, suffix)
 
