@@ -5,6 +5,7 @@ free to take any value. Each function gives the reason why that is not so, or el
 """
 
 import re
+from collections import Counter
 
 from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.claims import Claim
@@ -12,7 +13,23 @@ from derive.audit.judging.definitions import is_decorated
 from derive.audit.judging.knowledge import Lemma
 from derive.audit.reading.opaque import application, symbols_of, unknown_parts
 from derive.audit.show import plain
-from derive.terms import ZERO, Add, Big, Div, Indexed, Moment, Mul, Num, Prob, Sym, Term, base_of
+from derive.terms import (
+    ZERO,
+    Add,
+    Big,
+    Call,
+    Density,
+    Derivative,
+    Div,
+    Indexed,
+    Moment,
+    Mul,
+    Num,
+    Prob,
+    Sym,
+    Term,
+    base_of,
+)
 
 _SHORT, _LONG = 10, 25
 _CONSEQUENCE = re.compile(r"(?i)\b(gives?|giving|yields?|follows that|implies|needs?|must|want)\b[^.]*$")
@@ -28,7 +45,10 @@ def is_equation(claim: Claim) -> bool:
         return True
     if not claim.opens or unknown_parts(left):
         return False
-    if len(chain.signs) == 1 and not claim.redefines and _CONSEQUENCE.search(chain.formula.before):
+    # In CoV = … the letters on the left are one new name.
+    names = bool(left.free) and left.free.isdisjoint(right.free) and not isinstance(left, Density)
+    derived = len(chain.signs) == 1 and _CONSEQUENCE.search(chain.formula.before)
+    if (names or derived) and not claim.redefines:
         return True
     short = chain.aside and left.nodes + right.nodes < _SHORT
     return chain.is_special_case or left in right.free or ((short or chain.leads_on) and not claim.redefines)
@@ -37,6 +57,13 @@ def is_equation(claim: Claim) -> bool:
 def _states(claim: Claim) -> bool:
     """Whether the step says what something is, where another only goes on with a calculation."""
     return claim.opens or isinstance(claim.terms[0], Prob | Moment)
+
+
+def _is_subject(term: Term) -> bool:
+    """A density, mean or function as it stands, or its logarithm or slope, or a product of densities."""
+    if isinstance(term, Derivative | Mul) or (isinstance(term, Call) and term.function == "log"):
+        return all(map(_is_subject, term.children[: None if isinstance(term, Mul) else 1]))
+    return isinstance(term, Prob | Moment)
 
 
 def distant(claim: Claim, found: Attempt) -> str:
@@ -58,6 +85,8 @@ def distant(claim: Claim, found: Attempt) -> str:
         anew = not unknown_parts(left) or scope.knowledge.is_local(left)
         anew &= chain.aside or (isinstance(left, Prob) and found.read[1].term.nodes < _LONG)
         if chain.aside and claim.link == "eq" and not claim.model_only:
+            lines += [source.line for source in found.sources]
+        if not _is_subject(left) or (isinstance(left, Prob) and not found.read[1].term.free):
             lines += [source.line for source in found.sources]
         lines += [line for line, own in earlier if anew or not chain.formula.follows(own.formula)]
     return f"it disagrees with {scope.line(max(lines))}" if lines else ""
@@ -119,6 +148,15 @@ def undefined(claim: Claim, found: Attempt) -> str:
     return ""
 
 
+def is_evidence(claim: Claim, found: Attempt, mended: Term) -> bool:
+    """Whether a mend shows a slip of the pen. Against another line, a changed letter may be a value put in."""
+    left, right = (reading.term for reading in found.read)
+    if isinstance(left, Sym) and left in mended.free:
+        return False
+    letters = [Counter(part for part in side.walk() if isinstance(part, Sym)) for side in (right, mended)]
+    return not ((found.sources or claim.redefines) and letters[0] - letters[1] and letters[1] - letters[0])
+
+
 def open_ended(claim: Claim, found: Attempt) -> str:
     """Why the step may use something unsaid. A small edit that makes it hold shows that it need not."""
     scope, (left, right), given = found.scope, _letters(found), _given(found)
@@ -130,7 +168,7 @@ def open_ended(claim: Claim, found: Attempt) -> str:
     posterior = unknown or (isinstance(head, Moment) and not value.free)
     posterior &= not scope.knowledge.is_local(head)
     posterior &= bool(getattr(head, "given", ()))
-    if _states(claim) and found.sources and not posterior:
+    if found.sources and not (posterior and _states(claim)):
         return f"it disagrees with {scope.line(max(source.line for source in found.sources))}"
     if found.inside:
         return "the integrands differ, which a change of variable may explain"

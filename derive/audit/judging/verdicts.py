@@ -6,7 +6,14 @@ from functools import partial
 from itertools import islice
 
 from derive.audit.findings import Status
-from derive.audit.judging.accusation import distant, is_equation, one_sided, open_ended, undefined
+from derive.audit.judging.accusation import (
+    distant,
+    is_equation,
+    is_evidence,
+    one_sided,
+    open_ended,
+    undefined,
+)
 from derive.audit.judging.attempts import Attempt, Doubt
 from derive.audit.judging.claims import Claim, Scope
 from derive.audit.judging.matrices import Misfit
@@ -15,10 +22,12 @@ from derive.audit.judging.preparation import attempt
 from derive.audit.judging.rounding import is_rounded
 from derive.audit.judging.unknowns import is_logarithm
 from derive.audit.reading.choices import Chooser, explore
+from derive.audit.reading.lexicon import DENSITY_LETTERS
 from derive.audit.reading.opaque import application, has_calculus, symbols_of, unknown_parts
 from derive.audit.show import plain
 from derive.kernel import Counterexample, Link, TooLarge, Undecided
 from derive.terms import Call, Density, Moment, Prob, Sym, Term
+from derive.terms.names import read_name
 
 MAX_ATTEMPTS = 200
 # Mending costs far more than judging, and a report of hundreds of errors is not read to its end.
@@ -74,7 +83,7 @@ class Judge:
                         return proof, failed, doubts
                     why = f"it holds only if {found.by_precision} takes a precision, which is not said"
                     doubts.append(Doubt("lines", Undecided(why)))
-                except TooLarge as error:
+                except (TooLarge, RecursionError) as error:
                     if found.binding:
                         return None, [], [Doubt("lines", TooLarge(f"the step is too large: {error}"))]
                 except Undecided:
@@ -129,7 +138,8 @@ class Judge:
         if self._mends < MAX_MENDS and (found.read[1].term.children or not found.left.free):
             self._mends += 1
             for other, point in refuted[:4]:
-                if mended := mend(other, point, frozenset(one_sided(found))):
+                mended = mend(other, point, frozenset(one_sided(found)))
+                if mended and is_evidence(claim, other, mended):
                     return replace(outcome, attempt=other, example=point, mend=mended)
         # = for ∝ is a known slip in a density.
         slip = outcome.holds_as and not found.inside and found.right.free
@@ -191,5 +201,8 @@ class Judge:
             return None
         link: Link = "const" if is_logarithm(head) else "propto"
         function = head.arguments[0] if isinstance(head, Call) else head
-        named = application(function) or any(isinstance(part, Prob) for part in head.walk())
+        name = read_name((application(function) or ("",))[0].rstrip("|")).stem
+        named = name in (*DENSITY_LETTERS, "L", "l", "ell", "g", "h", "q") or any(
+            isinstance(part, Prob) for part in head.walk()
+        )
         return link if named and self.prove(replace(claim, link=link)) else None

@@ -145,8 +145,10 @@ def clauses_of(row: list[Mark]) -> list[_Clause]:
                 else:
                     parted = mark.kind == "COLUMN" and row[k + 1].kind == "COLUMN"
             elif mark.kind == "OPEN" and [item.kind for item in row[k + 1 : k + 2]] == ["TEXT"]:
-                clauses.append(_Clause([], columns // 2, "words"))
-                related = False
+                # In P(at least one) the words are the argument, and no comment.
+                if row[k - 1].kind != "WORD" and row[k - 1].text not in ("P", "p", "E", "f", "pi"):
+                    clauses.append(_Clause([], columns // 2, "words"))
+                    related = False
             else:
                 parted = (
                     mark.kind == "SIGN"
