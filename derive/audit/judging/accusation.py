@@ -149,7 +149,7 @@ def undefined(claim: Claim, found: Attempt) -> str:
 
 
 def is_evidence(claim: Claim, found: Attempt, mended: Term) -> bool:
-    """Whether a mend shows a slip of the pen. Against another line, a changed letter may be a value put in."""
+    """Whether a mend shows a slip. Against another line, a changed letter may be a value put in."""
     left, right = (reading.term for reading in found.read)
     if isinstance(left, Sym) and left in mended.free:
         return False
