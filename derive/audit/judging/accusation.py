@@ -180,8 +180,8 @@ def open_ended(claim: Claim, found: Attempt) -> str:
     if {Sym("p"), Sym("q")} <= left | right:
         return "q may be 1 − p"
     numbers = [{p.value for p in side.walk() if isinstance(p, Num)} for side in (found.left, found.right)]
-    stated = found.sources and not any(isinstance(source, Lemma) for source in found.sources)
-    stated = stated and value.free and right <= found.left.free
+    stated = bool(found.sources and value.free) and right <= found.left.free
+    stated &= not any(isinstance(source, Lemma) for source in found.sources)
     modelled = (scope.lexicon.model or stated) and numbers[1] <= numbers[0] | {0, 1, 2}
     for symbol in sorted((left - found.right.free) | (right - found.left.free), key=lambda s: s.name):
         if not (modelled and symbol.name in given):

@@ -92,7 +92,7 @@ def _law(term: Term, at: Term) -> Density | None:
         ]
         alike = len({(density.support, density.law.discrete) for _, density in parts}) == 1
         return mixed(parts) if len(parts) == len(term.terms) and alike else None
-    return term if isinstance(term, Density) and base_of(term.at) is base_of(at) else None
+    return term if isinstance(term, Density) and base_of(at) in term.at.free else None
 
 
 def statement(head: Prob, law: Line, chain: Chain, lexicon: Lexicon) -> Statement | None:
