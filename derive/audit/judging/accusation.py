@@ -154,6 +154,10 @@ def is_evidence(claim: Claim, found: Attempt, mended: Term) -> bool:
     if isinstance(left, Sym) and left in mended.free:
         return False
     letters = [Counter(part for part in side.walk() if isinstance(part, Sym)) for side in (right, mended)]
+    matrices = {symbol.name for symbol in found.right.free if len(symbol.shape) == 2}
+    if any(getattr(part, "name", "") in matrices for part in (letters[0] - letters[1]) & letters[1]):
+        # HH may well be H.
+        return False
     return not ((found.sources or claim.redefines) and letters[0] - letters[1] and letters[1] - letters[0])
 
 
@@ -191,7 +195,7 @@ def open_ended(claim: Claim, found: Attempt) -> str:
         moved = len(counts) > 1 and (0 in counts or not symbol.name[-1].isdigit())
         if is_decorated(symbol) and symbol.name not in given and moved:
             return f"it depends on {plain(symbol)}, for which no definition was found"
-        if symbol.shape and _PROPERTY.search(scope.lexicon.prose):
+        if symbol.shape and (not unknown_parts(claim.head) or _PROPERTY.search(scope.lexicon.prose)):
             return f"it may use a property of {plain(symbol)}, such as symmetry"
         if "hat" in symbol.name and symbol.name not in given:
             return f"it may use a property of {plain(symbol)}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from derive.audit.judging.attempts import Attempt
 from derive.audit.judging.needs import flat_factors
@@ -31,6 +31,7 @@ from derive.terms import (
     Relation,
     Sym,
     Term,
+    Transpose,
     as_number,
     joined,
     juxtaposed,
@@ -85,6 +86,9 @@ def _swaps(term: Term) -> Iterator[Term]:
         yield Call(opposite[term.function], term.arguments)
     elif isinstance(term, Big) and term.operator in opposite:
         yield Big(opposite[term.operator], *term.fields[1:])  # type: ignore[arg-type]
+    elif isinstance(term, Mul) and any(isinstance(factor, Transpose) for factor in term.factors):
+        for k, (a, b) in enumerate(pairwise(term.factors)):
+            yield Mul((*term.factors[:k], b, a, *term.factors[k + 2 :]))
     elif isinstance(term, Relation):
         yield Relation(term.right, term.sign, term.left)
     elif isinstance(term, Density) and len(term.arguments) == 2:

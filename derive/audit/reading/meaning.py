@@ -55,6 +55,8 @@ class Meaning(Applications):
             return self._extreme(row, k)
         if derivative := derivative_parts(item):
             order, variable, body = derivative
+            if len(body) == 1 and is_bracket(row, k + 1, "(") and len(row[k + 1].parts[0]) == 1:
+                raise Unreadable("a derivative at a point is not read")
             if function := self._with_arguments(body or row[k + 1 :], variable):
                 term, end = self.expression(function), k + 1 if body else len(row)
             else:
