@@ -26,7 +26,7 @@ from derive.audit.reading.lexicon import DENSITY_LETTERS
 from derive.audit.reading.opaque import application, has_calculus, symbols_of, unknown_parts
 from derive.audit.show import plain
 from derive.kernel import Counterexample, Link, TooLarge, Undecided
-from derive.terms import Call, Density, Moment, Prob, Sym, Term
+from derive.terms import Call, Density, Moment, Prob, Sym, Term, base_of
 from derive.terms.names import read_name
 
 MAX_ATTEMPTS = 200
@@ -151,8 +151,10 @@ class Judge:
         """Without a model, a density may be meant as a function of any one of its variables."""
         if found.link == "eq" or self.scope.lexicon.model:
             return ""
-        points = [part.at for part in claim.head.walk() if isinstance(part, Density)]
-        points += [event for part in claim.head.walk() if isinstance(part, Prob) for event in part.of]
+        points = [base_of(part.at) for part in claim.head.walk() if isinstance(part, Density)]
+        points += [
+            event.variable for part in claim.head.walk() if isinstance(part, Prob) for event in part.of
+        ]
         posterior = isinstance(claim.head, Prob) and not self.scope.knowledge.is_local(claim.head)
         shared = (found.about | symbols_of(points)) & found.left.free & found.right.free
         singles = [frozenset((Sym(name),)) for name in sorted(symbol.name for symbol in shared)]
