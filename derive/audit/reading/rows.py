@@ -88,7 +88,7 @@ def rows_of(marks: list[Mark]) -> list[list[Mark]]:
                 continue
         if last is None or first.kind == "RELATION":
             joins = False
-        elif depth > 0 or _is_operation(last) or last.kind == "RELATION":
+        elif depth > 0 or _is_operation(last) or (last.kind == "RELATION" and (indented or not related)):
             joins = True
         elif _is_operation(first):
             joins = not related or indented or first.text != "-"
