@@ -1,5 +1,6 @@
 """Derives Bayesian posteriors symbolically, checks every line, and typesets the proof."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -63,4 +64,12 @@ def __dir__() -> list[str]:
 
 # A program gets the engine at once. The command waits until it knows its job, and --help loads none of it.
 if os.path.basename(sys.argv[0] if sys.argv else "") not in ("derive", "-m"):
-    import_module("derive.api")
+    # Importing makes no garbage, so one pass of the collector serves for a hundred.
+    _usual = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        import_module("derive.api")
+    finally:
+        gc.set_threshold(*_usual)
+    if gc.isenabled():
+        gc.collect(1)

@@ -99,3 +99,12 @@ def test_an_internal_error_is_no_verdict(fault, run, monkeypatch):
     assert (status, output, errors.count("\n")) == (4, "", 1)
     assert "derive's own fault" in errors
     assert type(fault).__name__ in errors
+
+
+def test_a_worked_example_in_closed_form_loads_no_numerical_library():
+    program = (
+        "import sys, derive\n"
+        "derive.posterior('x[i] ~ Poisson(r); r ~ Gamma(2, 1)', values={'x': [1, 2]}).latex()\n"
+        "print(sorted({'numpy', 'scipy', 'sympy'} & sys.modules.keys()))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

@@ -346,8 +346,8 @@ class _Worker:
 
     def eliminated(self, given: tuple[Event, ...]) -> None:
         """The moments of the unknowns that were integrated out on the way to the kernel."""
-        done, left = self.document.elimination, self.joint
-        if not (done and done.stops and left and self.example.existence.finite):
+        done = self.document.elimination
+        if not (done and done.stops and (left := self.joint) and self.example.existence.finite):
             return
         from derive.numeric.eliminated import averaged
 
