@@ -254,7 +254,7 @@ def switched(law: Law) -> Law:
 @cache
 def closed(law: Law) -> Law:
     """A law on finitely many values, some of which may have probability zero."""
-    weak = (Relation(c.ordered[0], "<=", c.ordered[1]) if c.strict else c for c in law.conditions)
+    weak = (condition.weakened for condition in law.conditions)
     return replace(law, conditions=tuple(weak), seal=CATALOGUE)
 
 

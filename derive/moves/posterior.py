@@ -214,7 +214,7 @@ def _name(collected: Collected, match: Match, names: Names, template: str) -> tu
     variable, own = base_of(joint.variable), prior.draw.density
     context, definitions, density = named(chain.context, match, names, own)
     inherited = density.conditions[: len(density.law.parts[0].conditions)] if _is_cut(density.law) else ()
-    if not all(context.holds(_weakened(condition)) for condition in inherited):
+    if not all(context.holds(condition.weakened) for condition in inherited):
         # Cut off, a kernel may be integrable well beyond the family's conditions, so they cannot be assumed.
         raise Undecided("the parameters may be out of range")
     context, provisos = provided(context, density.conditions)
@@ -264,10 +264,6 @@ def _kernel(family: Split, prior: Contribution) -> Term:
 
 def _is_cut(law: Law) -> bool:
     return bool(law.parts) and law.family != law.parts[0].family
-
-
-def _weakened(condition: Relation) -> Relation:
-    return Relation(condition.ordered[0], "<=", condition.ordered[1]) if condition.strict else condition
 
 
 def _prior_is_one(prior: Contribution, law: Law, context: Context) -> bool:

@@ -298,6 +298,11 @@ class Relation(Term):
         return Relation(self.right, "<" if self.strict else "<=", self.left) if ">" in self.sign else self
 
     @property
+    def weakened(self) -> Relation:
+        """With ≤ for <."""
+        return Relation(self.ordered[0], "<=", self.ordered[1]) if self.strict else self
+
+    @property
     def denied(self) -> Relation:
         """The opposite of an inequality."""
         smaller, larger = self.ordered
